@@ -34,13 +34,14 @@ class Fields:
     def __init__(self, **spellings: str) -> None:
         names = "|".join(f"(?P<{name}>{spelling})" for name, spelling in spellings.items())
         self._label = re.compile(
-            rf"(?:^[ \t>#*_`\[-]{{0,12}}(?:\d[.)][ *_]{{0,4}})?|###[ *]{{0,4}})(?:{names})"
+            rf"(?:\n[ \t>#*_`\[-]{{0,12}}(?:\d[.)][ *_]{{0,4}})?|###[ *]{{0,4}})(?:{names})"
             r"(?: ?\([^)\n]{0,40}\))?[ *_`\]]{0,6}(?:[:：=]|[-–—] |\r?$)",
             re.I | re.M,
         )
 
     def read(self, text: str) -> dict[str, str]:
         """Each field's last value that is not empty."""
+        text = f"\n{text}"  # A search skips ahead to a line break many times faster than to `^`.
         labels = list(self._label.finditer(text))
         ends = [*(label.start() for label in labels[1:]), len(text)]
         found = ((label.lastgroup, text[label.end() : end]) for label, end in zip(labels, ends, strict=False))

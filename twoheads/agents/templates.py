@@ -1,5 +1,6 @@
 """Prompt templates. A file of the same name in the user's folder replaces the built-in one."""
 
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -11,22 +12,28 @@ from twoheads.errors import TwoheadsError
 BUILT_IN = Path(__file__).parent / "prompts"
 
 
+def _environment(*folders: str) -> jinja2.Environment:
+    return jinja2.Environment(
+        loader=jinja2.FileSystemLoader([*folders, BUILT_IN], encoding="utf-8-sig"),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+
+
+_built_in = cache(_environment)  # A user's folder is read anew for each run.
+
+
 class Templates:
     def __init__(self, folder: str | None) -> None:
         own = sorted(Path(folder).glob("*.j2")) if folder else []
         if folder and not own:
             raise TwoheadsError(f"--prompts {folder} holds no .j2 file. The built-in ones are in {BUILT_IN}.")
-        environment = jinja2.Environment(
-            loader=jinja2.FileSystemLoader([*filter(None, [folder]), BUILT_IN], encoding="utf-8-sig"),
-            undefined=jinja2.StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
-            auto_reload=False,
-        )
-        self._templates: dict[str, jinja2.Template] = {}
-        for path in (*own, *BUILT_IN.glob("*.j2")):
+        self._template = cache(partial(_compile, _environment(folder) if folder else _built_in()))
+        for path in own:
             try:
-                self._templates[path.stem] = environment.get_template(path.name)
+                self._template(path.stem)
             except jinja2.TemplateSyntaxError as error:
                 raise TwoheadsError(f"{error.filename}, line {error.lineno}: {error.message}") from error
             except UnicodeError as error:
@@ -38,8 +45,14 @@ class Templates:
 
     def render(self, name: str, **values: Any) -> str:
         try:
-            return self._templates[name].render(values).strip()
+            return self._template(name).render(values).strip()
+        except jinja2.TemplateNotFound as error:
+            raise TwoheadsError(f"There is no template {error.name}. Put it in the --prompts folder.") from None
         except jinja2.TemplateError as error:
             raise TwoheadsError(f"The template {name}.j2 failed: {error}.") from error
-        except KeyError:
-            raise TwoheadsError(f"There is no template {name}.j2. Put it in the --prompts folder.") from None
+
+
+def _compile(environment: jinja2.Environment, name: str) -> jinja2.Template:
+    template = environment.get_template(f"{name}.j2")
+    template.globals = dict(template.globals)  # Copying Jinja's ChainMap is half the cost of a rendering.
+    return template

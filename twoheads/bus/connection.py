@@ -11,6 +11,7 @@ import nats.errors
 from nats.aio.client import Client
 
 from twoheads.bus import credentials
+from twoheads.bus.inbox import Inbox
 from twoheads.errors import InfrastructureError, TwoheadsError
 from twoheads.settings import Service
 
@@ -29,6 +30,7 @@ class Connection:
         self.name = credentials.without_credentials(service.bus or "")
         self.full = ""  # Why NATS takes no more writes, for as long as one is kept waiting.
         self._cause = SILENCE
+        self._inbox = Inbox(self.client)
 
     @property
     def reconnects(self) -> int:
@@ -66,6 +68,7 @@ class Connection:
                 f"Cannot connect to NATS at {self.name} ({self._cause}). {self._way_out()}"
             ) from None
         self.client.options["max_reconnect_attempts"] = -1
+        await self._inbox.open()
 
     async def request(self, subject: str, body: Any = b"", headers: dict[str, str] | None = None) -> Any:
         """JetStream's answer, asked for again and again while the broker is away or full."""
@@ -89,16 +92,18 @@ class Connection:
         if not self.client.is_connected:
             return None
         try:
-            message = await self.client.request(subject, payload, timeout, headers=headers)
-        except nats.errors.NoRespondersError:
-            self._cause = "JetStream is off"
-            return None
+            message = await self._inbox.request(subject, payload, timeout, headers)
         except (nats.errors.Error, OSError):
+            message = None
+        if message is None:
             if "permissions violation" in self._cause.lower():
                 raise TwoheadsError(
                     f"NATS at {self.name} refused: {self._cause}. Widen this user's permissions."
                 ) from None
             self._cause = SILENCE
+            return None
+        if not message.data:  # The server's "no responders".
+            self._cause = "JetStream is off"
             return None
         answer = msgspec.json.decode(message.data)
         if "error" not in answer:

@@ -28,7 +28,7 @@ class Follower:
                     await self._start()
                     due = 0
                     while (sent := await source.pull(self._name, BATCH)) is not None:
-                        if (due := due + sent) != self._taken:
+                        if (due := due + sent) > self._taken:
                             break
                         while self.arrived.qsize() > BATCH:
                             await asyncio.sleep(0.01)

@@ -4,6 +4,7 @@ nats-py's `fetch` holds messages back while it fills a batch. Here each is hande
 """
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 
@@ -16,6 +17,7 @@ from twoheads.bus.connection import Connection
 from twoheads.bus.stream import NAME
 
 EXPIRY = 1.0
+OVERDUE = EXPIRY + 0.02
 LIMIT = EXPIRY + 1  # A pull that has not ended by then was lost.
 MAX_BYTES = 16 << 20  # Well under the 64 MB at which the server drops a slow client.
 
@@ -41,29 +43,42 @@ class Puller:
         """
         self._pulls, self._batch, self._arrived, self._sent = self._pulls + 1, batch, 0, asyncio.Future()
         request = {"batch": batch, "max_bytes": MAX_BYTES, "expires": int(EXPIRY * 1e9)}
+        reconnects, lost_at = self._connection.reconnects, time.monotonic() + LIMIT
         await self._connection.send(
             f"$JS.API.CONSUMER.MSG.NEXT.{NAME}.{consumer}",
             msgspec.json.encode(request),
             reply=f"{self.inbox}.{self._pulls}",
         )
-        await asyncio.wait([self._sent], timeout=LIMIT)
+        if not (await asyncio.wait([self._sent], timeout=OVERDUE))[0]:
+            # 2.9.10 drops a pull without a word if a message comes just as it expires.
+            if await self._on_lone_server(consumer) and reconnects == self._connection.reconnects:
+                self._end(self._arrived)
+            await asyncio.wait([self._sent], timeout=lost_at - time.monotonic())
         return self._sent.result() if self._sent.done() else None
 
     def give_up(self) -> None:
-        if not self._sent.done():
-            self._sent.set_result(None)
+        self._end(None)
 
     async def on_message(self, message: Msg) -> None:
         if message.reply:
             self._receive(message)
             self._arrived += 1
-            if self._arrived >= self._batch and not self._sent.done():
-                self._sent.set_result(self._batch)
-        elif message.subject == f"{self.inbox}.{self._pulls}" and not self._sent.done():
+            if self._arrived >= self._batch:
+                self._end(self._batch)
+        elif message.subject == f"{self.inbox}.{self._pulls}":
             status = message.headers or {}
             ended = status.get("Status") == "408" or "MaxBytes" in status.get("Description", "")
             unsent = int(status.get("Nats-Pending-Messages", self._batch - self._arrived))
-            self._sent.set_result(self._batch - unsent if ended else None)
+            self._end(self._batch - unsent if ended else None)
+
+    def _end(self, sent: int | None) -> None:
+        if not self._sent.done():
+            self._sent.set_result(sent)
+
+    async def _on_lone_server(self, consumer: str) -> bool:
+        """Outside a cluster, only a broken connection loses anything."""
+        info = await self._connection.attempt(f"$JS.API.CONSUMER.INFO.{NAME}.{consumer}", b"", LIMIT - OVERDUE)
+        return bool(info) and not info.keys() & {"error", "cluster"}
 
 
 @asynccontextmanager

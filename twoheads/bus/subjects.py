@@ -43,6 +43,7 @@ class Address(NamedTuple):
         return Address(self.run, self.problem, kind, self.attempt, path, role)
 
 
+@lru_cache(maxsize=4096)  # Several readers in one process meet each subject within moments.
 def parse(subject: str) -> Address:
     """Raises ValueError for a subject that is not of our making."""
     if found := _SUBJECT.fullmatch(subject):

@@ -18,6 +18,7 @@ from twoheads.settings import Pace
 from twoheads.tasks.task import Item
 
 MIN_SHARE = 4096  # A run's budget is not spread thinner than this: some problems are better than none.
+STRIDE = 8  # Problems admitted in one turn of the event loop, so that the first do not wait for the last.
 NO_ROOM = "The run's budget had no room for it."
 
 
@@ -110,6 +111,8 @@ class Batch:
                 self._report(await self.submitter.decline(item, NO_ROOM))
             else:
                 self._start(item, needed, share)
+            if place % STRIDE == STRIDE - 1:
+                await asyncio.sleep(0)
 
     @property
     def _room(self) -> float:
