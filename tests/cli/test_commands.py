@@ -4,8 +4,10 @@ import signal
 import socket
 
 import pytest
+from click.testing import CliRunner
 
 import twoheads
+from twoheads.cli import twoheads as group
 from twoheads.testing import by_role, wait_until
 
 
@@ -59,3 +61,17 @@ def test_up_runs_each_role_in_a_process_and_stops_them_all(
     assert up.process.wait() == 0
     with pytest.raises(ConnectionRefusedError):
         socket.create_connection(("127.0.0.1", int(url.rpartition(":")[2])))
+
+
+def test_ctrl_c_outside_the_event_loop_ends_with_130_too(monkeypatch):
+    monkeypatch.setattr(group.commands["report"], "callback", lambda **_: signal.default_int_handler(2, None))
+    done = CliRunner().invoke(group, ["report", "out"])
+    assert (done.exit_code, done.stderr) == (130, "Stopped.\n")
+
+
+def test_no_accuracy_or_grade_is_spoken_of_where_none_is_meant(cli, model_server, problem_file):
+    arguments = problem_file(3), "--base-url", model_server.url
+    progress = cli("dataset", "build", *arguments, "--out", "built").stderr
+    assert "1/3" in progress and "accuracy" not in progress
+    done = cli("run", *arguments, "--out", "open", "--task", "open")
+    assert done.returncode == 0 and "graded" not in done.stderr

@@ -20,3 +20,10 @@ def test_solve_draws_the_tree_as_it_grows(cli, model_server, terminal, drawings)
     assert re.search(r"0 \[red\]41\] +0.40 +0.80 +0.40 +failed ← expansion 1", shown)
     assert re.search(r"├─1 42 +0.90 +0.80 +0.90 +passed ← answer *\n *└─2 42", shown)
     assert shown.endswith("Answer: 42\n")
+
+
+def test_solve_shows_a_votes_tally_in_place_of_the_comparison(cli, model_server):
+    model_server.script = lambda seen: "\\boxed{41}" if seen.path.endswith("sample2") else "\\boxed{42}"
+    shown = cli("solve", "Six sevens?", "--strategy", "vote", "--base-url", model_server.url).stdout
+    assert "votes  after 3 samples\n  2 for 42\n  1 for 41\n" in shown
+    assert "executor" not in shown

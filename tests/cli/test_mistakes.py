@@ -88,3 +88,25 @@ def test_waiting_has_an_end(refused, broker):
 )
 def test_bad_usage(refused, arguments, said):
     assert said in refused(*arguments)
+
+
+def test_a_question_without_quotes_or_a_file_in_its_place_costs_no_token(refused, problem_file):
+    assert "in quotes" in refused("solve", "What", "is", "it?")
+    assert "Use: twoheads run problems.jsonl" in refused("solve", problem_file(1).name)
+
+
+def test_a_misspelt_key_in_the_file_gets_a_suggestion(refused, tmp_path):
+    (tmp_path / "twoheads.toml").write_text('baseurl = "http://127.0.0.1:1"')
+    assert "Did you mean `base_url`?" in refused("solve", "Why?")
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        (("--budget", 10), "2 had too few tokens for any model call."),
+        (("--budget", 4000, "--run-budget", 4000), "1 did not fit in --run-budget."),
+    ],
+)
+def test_a_run_says_which_budget_was_too_small(cli, model_server, problem_file, options, said):
+    done = cli("run", problem_file(2), "--out", "out", "--base-url", model_server.url, *options)
+    assert done.stderr.splitlines()[-1].startswith(said)

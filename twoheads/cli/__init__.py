@@ -4,6 +4,7 @@ import logging
 import pkgutil
 import sys
 from importlib import import_module
+from typing import Any
 
 import click
 
@@ -17,14 +18,43 @@ COMMANDS = [
 ]
 
 
+HEADINGS = {
+    "Solving": ("solve", "run", "sweep", "serve"),
+    "Reading results": ("view", "report", "grade"),
+    "Training": ("dataset", "train"),
+}
+
+
+class _Commands(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        listed = {name for names in HEADINGS.values() for name in names}
+        for heading, names in {**HEADINGS, "Services": sorted(self.commands.keys() - listed)}.items():
+            with formatter.section(heading):
+                formatter.write_dl([(name, self.commands[name].get_short_help_str(200)) for name in names])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:  # Outside an event loop. click would exit with 1, as for a failed problem.
+            click.echo("Stopped.", err=True)
+            sys.exit(130)
+
+
 @click.group(
-    commands=COMMANDS, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+    cls=_Commands,
+    commands=COMMANDS,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="twoheads")
 def twoheads() -> None:
     """A team of language-model agents on hard problems, under a hard token budget.
 
-    Options can also come from twoheads.toml and from TWOHEADS_* variables.
+    \b
+      twoheads solve "What is six times seven?" --base-url http://127.0.0.1:8000/v1
+      twoheads run problems.jsonl --out runs/first --base-url http://127.0.0.1:8000/v1
+      twoheads view runs/first
+
+    Settings such as --base-url can also come from TWOHEADS_BASE_URL, or from base_url in twoheads.toml.
     """
 
 

@@ -2,6 +2,7 @@
 
 import atexit
 import re
+from contextlib import suppress
 
 import msgspec
 from rich.console import Console
@@ -12,6 +13,7 @@ from rich.text import Text
 from twoheads.bus.messages import Note, Reply, Result
 from twoheads.bus.subjects import Address
 from twoheads.cli.drawing import Drawing
+from twoheads.orchestrator.ballots import Tally
 from twoheads.runs.submitter import Watcher
 
 COLOURS = {
@@ -22,6 +24,7 @@ COLOURS = {
     "evaluator": "cyan",
     "node": "green",
 }
+ANSWERS_SHOWN, ANSWER_WIDTH = 5, 40  # In a tally.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -40,8 +43,13 @@ class Live(Watcher):
     def logged(self, at: Address, data: bytes) -> None:
         if at.kind == "reply":
             self._show(msgspec.json.decode(data, type=Reply))
-        elif at.kind == "note" and self._tree.learn(note := msgspec.json.decode(data, type=Note)):
-            self._draw(note.kind)
+        elif at.kind == "note":
+            note = msgspec.json.decode(data, type=Note)
+            if self._tree.learn(note):
+                self._draw(note.kind)
+            elif note.kind == Tally.__name__:
+                with suppress(msgspec.ValidationError):  # A user's strategy may have a note of that name.
+                    self._count(msgspec.json.decode(note.body, type=Tally))
 
     def ended(self, result: Result) -> None:
         self._pinned.stop()
@@ -51,9 +59,9 @@ class Live(Watcher):
         self.console.print(
             f"{result.status}: {result.calls} calls, {tokens}, {result.seconds:.1f} s", style="dim"
         )
+        none = "No answer. Raise --budget." if result.status == "out_of_budget" else "No answer."
         self.console.print(
-            plain("No answer." if result.answer is None else f"Answer: {result.answer}", "bold"),
-            soft_wrap=True,
+            plain(none if result.answer is None else f"Answer: {result.answer}", "bold"), soft_wrap=True
         )
 
     def _draw(self, news: str) -> None:
@@ -66,6 +74,14 @@ class Live(Watcher):
         elif news != "Node":
             self._pinned.stop()
             self.console.print(self._tree.render(), "")
+
+    def _count(self, tally: Tally) -> None:
+        line = plain("votes", "bold") + plain(f"  after {tally.drawn} samples", "not bold dim")
+        for votes in tally.votes[:ANSWERS_SHOWN]:
+            answer = plain(" ".join(votes.answer.split()), "not bold")
+            answer.truncate(ANSWER_WIDTH, overflow="ellipsis")
+            line += plain(f"\n  {len(votes.samples)} for ", "not bold") + answer
+        self.console.print(line + "\n")
 
     def _show(self, reply: Reply) -> None:
         self._spent += reply.tokens
@@ -82,6 +98,8 @@ class Live(Watcher):
             lines.append(plain(f"({reply.failure.kind}: {reply.failure.detail})", "red"))
         elif not reply.attempts:
             result = msgspec.json.decode(reply.result)
+            if reply.role == "executor" and isinstance(result, list):
+                return  # Which answers are equal. The tally says that in words.
             fields = result if isinstance(result, dict) else {}
             if not (said := str(fields.get("output", fields.get("text", result)))):
                 return

@@ -14,9 +14,9 @@ from twoheads.runs.submitter import Watcher
 from twoheads.runs.summary import Summary
 
 
-def describe(summary: Summary) -> str:
+def describe(summary: Summary, graded: bool = True) -> str:
     parts = [f"{count} {status}" for status, count in summary.statuses.items()] or ["nothing ended yet"]
-    if summary.accuracy is not None:
+    if graded and summary.accuracy is not None:
         parts.append(f"accuracy {summary.accuracy:.1%} ({summary.correct}/{summary.graded})")
     parts.append(f"{summary.prompt_tokens:,} prompt + {summary.completion_tokens:,} completion tokens")
     return ", ".join(parts)
@@ -25,12 +25,14 @@ def describe(summary: Summary) -> str:
 class Bar(Watcher):
     """Off a terminal, it prints a line for each tenth of the run."""
 
-    def __init__(self) -> None:
+    def __init__(self, graded: bool = True) -> None:
+        self._graded = graded
         columns = (BarColumn(20), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}"))
         self._console = Console(stderr=True)
         self._progress = Progress(*columns, console=self._console, transient=True, refresh_per_second=4)
         self._task = self._progress.add_task("")
         self._summary, self._total = Summary(), 0
+        self.unadmitted = self.starved = 0
 
     def __enter__(self) -> Self:
         return self
@@ -47,11 +49,14 @@ class Bar(Watcher):
 
     def ended(self, result: Result) -> None:
         self._summary.add(result)
-        done = self._summary.problems
+        if result.status == "out_of_budget":
+            self.unadmitted += not result.final
+            self.starved += result.final and not result.calls
+        done, totals = self._summary.problems, describe(self._summary, self._graded)
         if self._console.is_terminal:
-            self._progress.update(self._task, completed=done, description=describe(self._summary))
+            self._progress.update(self._task, completed=done, description=totals)
         elif done < self._total and done % max(self._total // 10, 1) == 0:
-            self._console.out(f"{done}/{self._total}: {describe(self._summary)}", highlight=False)
+            self._console.out(f"{done}/{self._total}: {totals}", highlight=False)
 
 
 def run_with_bar(file: str, out: Path, settings: dict[str, Any], quiet: bool = False) -> bool:
@@ -59,8 +64,15 @@ def run_with_bar(file: str, out: Path, settings: dict[str, Any], quiet: bool = F
     with Bar() as bar:
         summary = block(arun(file, out, bar, **settings), farewell="Stopped. The same command resumes.")
     click.echo(f"{describe(summary)}\nResults are in {out / 'results.jsonl'}", err=quiet)
-    if summary.statuses.get("answered") and not summary.graded:
+    if summary.statuses.get("answered") and not summary.graded and summary.settings["task"] != "open":
         click.echo("Nothing was graded: that takes an `answer` column, or `tests` for code.", err=True)
+    if bar.unadmitted:
+        click.echo(f"{bar.unadmitted} did not fit in --run-budget. Raise it, and run this again.", err=True)
+    if bar.starved:
+        click.echo(
+            f"{bar.starved} had too few tokens for any model call. Raise the budget, with another --out.",
+            err=True,
+        )
     if failed := summary.statuses.get("failed"):
         click.echo(
             f"{failed} failed, and the same command retries them. The first: {summary.first_error}", err=True

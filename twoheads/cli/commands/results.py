@@ -9,6 +9,7 @@ import click
 import msgspec
 
 from twoheads.cli.options import settings
+from twoheads.cli.sections import Sectioned
 from twoheads.settings import Method, Pace, Service, Staff, pick
 
 PLOT_FILE = "report.png"
@@ -24,7 +25,7 @@ metric_option = click.option(
 
 @click.command()
 @click.argument("file")
-@settings(Method, only=("task", "seed"))
+@settings(Method, only=("task", "seed"), seed="The seed that GPQA's options were shuffled with.")
 def grade(file: str, **values: Any) -> None:
     """Grade rows that have a `response`, and print a line of JSON for each."""
     from twoheads.cli.loop import block
@@ -53,7 +54,7 @@ def report(folders: tuple[Path, ...], plot: Path | None, as_json: bool, metric: 
     _report(folders, plot or (None if as_json else folders[0] / PLOT_FILE), metric, as_json)
 
 
-@click.command()
+@click.command(cls=Sectioned)
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
 @click.option("--out", type=Path, metavar="DIR", required=True, help="The folder for all the runs.")
 @click.option(
@@ -63,7 +64,8 @@ def report(folders: tuple[Path, ...], plot: Path | None, as_json: bool, metric: 
     "--vary",
     multiple=True,
     metavar="KEY=A,B,C",
-    help="Values of a --set key, strategy or budget. Repeatable.",
+    help="Values of a --set key, or of strategy, budget, effort, task, model, max_reply or prompts. "
+    "Repeat it for a grid.",
 )
 @metric_option
 @settings(Method, Pace, Staff, Service)

@@ -81,6 +81,8 @@ def delete(names: tuple[str, ...], collected: bool, force: bool, **values: Any) 
         chosen = [await runs.find(name) for name in names]
         if collected:
             chosen += [r.run for r in await runs.all() if not (r.live or r.running or r.uncollected)]
+        if not chosen:
+            click.echo("No run is ended and fully collected, so none was deleted. See twoheads runs list.")
         for run in dict.fromkeys(chosen):
             await runs.delete(run, force)
             click.echo(f"Deleted {run}.")

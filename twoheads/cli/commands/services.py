@@ -6,7 +6,14 @@ from typing import Any
 import click
 
 from twoheads.cli.options import settings
+from twoheads.cli.sections import Sectioned
 from twoheads.settings import Service, Staff, pick
+
+BUS = "A NATS URL, or several with commas. Required."
+# `up` runs a broker of its own, so it has no use for the ways to reach another.
+ELSEWHERE: dict[str, Any] = dict.fromkeys(
+    ("bus", "bus_creds", "bus_ca", "bus_cert", "bus_key", "stream_replicas")
+)
 
 own_tasks = click.option("--task", "tasks", multiple=True, metavar="MODULE:CLASS", help="A task of your own.")
 own_strategies = click.option(
@@ -14,12 +21,16 @@ own_strategies = click.option(
 )
 
 
-@click.command()
+@click.command(cls=Sectioned)
 @click.argument("roles", nargs=-1, required=True, metavar="ROLE...")
 @own_tasks
-@settings(Staff, Service)
+@settings(Staff, Service, bus=BUS)
 def worker(roles: tuple[str, ...], tasks: tuple[str, ...], **values: Any) -> None:
-    """Serve roles on a bus. ROLE is a role's name, all, or module:function."""
+    """Serve roles on a bus.
+
+    ROLE is ceo, recruiter, solver, critic, executor, evaluator, node, all, a seat such as solver-b, or
+    module:function.
+    """
     import asyncio
 
     from twoheads.cli.loop import block
@@ -29,27 +40,37 @@ def worker(roles: tuple[str, ...], tasks: tuple[str, ...], **values: Any) -> Non
     block(serve_roles(roles, tasks, pick(values, Staff), pick(values, Service), stop), stop)
 
 
-@click.command()
+@click.command(cls=Sectioned)
 @own_strategies
-@settings(Service)
+@settings(Service, bus=BUS)
 def orchestrator(strategies: tuple[str, ...], **values: Any) -> None:
-    """Play strategies for the problems on a bus."""
+    """Run the strategies for the problems on a bus."""
     from twoheads.cli.loop import block
     from twoheads.runs.services import serve_strategies
 
     block(serve_strategies(strategies, pick(values, Service)))
 
 
-@click.command()
+@click.command(cls=Sectioned)
 @click.option(
-    "--port", type=click.IntRange(0, 65535), default=4222, show_default=True, help="0 picks a free one."
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=4222,
+    show_default=True,
+    metavar="N",
+    help="NATS's port. 0 picks a free one.",
 )
 @click.option(
-    "--store", type=Path, default=".twoheads", show_default=True, metavar="DIR", help="NATS's data."
+    "--store",
+    type=Path,
+    default=".twoheads",
+    show_default=True,
+    metavar="DIR",
+    help="NATS's data, and each process's log.",
 )
 @own_strategies
 @own_tasks
-@settings(Staff, Service)
+@settings(Staff, Service, bus_auth="USER:PASSWORD or a token, for the broker to ask for.", **ELSEWHERE)
 def up(port: int, store: Path, strategies: tuple[str, ...], tasks: tuple[str, ...], **values: Any) -> None:
     """Start nats-server, an orchestrator and one process per role, and print the bus URL."""
     import asyncio

@@ -6,21 +6,27 @@ from typing import Any
 import click
 
 from twoheads.cli.options import settings
+from twoheads.cli.sections import Sectioned
 from twoheads.serving.settings import Listener
 from twoheads.settings import Method, Service, Staff, pick
 
 
-@click.command()
+@click.command(cls=Sectioned)
 @click.option(
     "--out", type=Path, default="twoheads-served", show_default=True, metavar="DIR", help="The log's folder."
 )
-@settings(Listener, Method, Staff, Service)
+@settings(
+    Listener,
+    Method,
+    Staff,
+    Service,
+    strategy="A module:function of your own, to offer beside the built-in strategies.",
+    options="An option for each strategy that has it. Repeatable.",
+    task="The task of a request that names none.  [default: chat]",
+    budget="The most tokens that one request may spend.",
+)
 def serve(out: Path, **values: Any) -> None:
-    """Serve an OpenAI-compatible endpoint, on which `model` names the strategy.
-
-    Here --budget is the most that a request may spend, --strategy adds one of your own, --task is for
-    requests that name none, and --set applies to each strategy that has the option.
-    """
+    """Serve an OpenAI-compatible endpoint, on which `model` names the strategy."""
     import asyncio
 
     from twoheads.cli.loop import block

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from twoheads.cli.options import settings
+from twoheads.cli.sections import Sectioned
 from twoheads.errors import TwoheadsError
 from twoheads.settings import Method, Pace, Service, Staff, pick
 from twoheads.training.settings import RECIPES, Filters, Goal, Hardware, Lesson
@@ -21,7 +22,7 @@ def dataset() -> None:
     """Make training rows from message logs."""
 
 
-@dataset.command()
+@dataset.command(cls=Sectioned, short_help="Run a teacher on a pool, and keep the good traces.")
 @click.argument("pool", type=Path)
 @click.option("--out", type=Path, metavar="DIR", required=True, help="The folder for the rows and the log.")
 @settings(Goal, Filters)
@@ -36,7 +37,7 @@ def build(pool: Path, out: Path, **values: Any) -> None:
     from twoheads.cli.progress import Bar
     from twoheads.training import build
 
-    with Bar() as bar:
+    with Bar(graded=False) as bar:  # A question that the screen drops is not a wrong answer.
         summary, card = block(
             build.build(pool, out, bar, **values), farewell="Stopped. The same command resumes."
         )
@@ -48,7 +49,7 @@ def build(pool: Path, out: Path, **values: Any) -> None:
         sys.exit(1)
 
 
-@dataset.command()
+@dataset.command(cls=Sectioned, short_help="Turn finished runs into training rows.")
 @click.argument("folders", metavar="[DIR]...", nargs=-1, type=Path)
 @click.option("--out", type=Path, metavar="FILE", required=True, help="The .jsonl file for the rows.")
 @click.option("--run", "runs", multiple=True, metavar="NAME", help="From the bus, only this run. Repeatable.")
