@@ -6,7 +6,7 @@ from twoheads.agents.call import Call
 from twoheads.agents.parsing import Form, Unreadable
 from twoheads.bus.requests import Critique, Review
 
-_TAG = re.compile(r"[\[【](?i:[ *_\\]{0,3}(?:dis)?agreed?[ *_.\\]{0,3})[\]】]")
+_TAG = re.compile(r"\[(?i:[ *_\\]{0,3}(?:dis)?agreed?[ *_.\\]{0,3})\]")
 _DRESS = " \t\r\n*_.!$}#\\"
 _SENTENCE_END = re.compile(r"[.!?。]\s|\n")
 _QUOTES = ('"', "'", "`", "“", "‘", "«")
@@ -15,11 +15,16 @@ _HEDGE = re.compile(
 )
 
 
+def _plain(text: str) -> str:
+    """With one kind of bracket, which a search skips to many times faster than to either of two."""
+    return text.replace("【", "[").replace("】", "]")
+
+
 def parse(text: str) -> bool:
     """Whether the critic agrees. That takes a tag that is its own last word, not one it quotes or denies."""
     if (bare := text.rpartition("\n")[2].strip(" *.").lower()) in ("agree", "disagree"):
         return bare == "agree"
-    tags = list(_TAG.finditer(text))
+    tags = list(_TAG.finditer(text := _plain(text)))
     if not tags:
         raise Unreadable("Your reply has no verdict.")
     last = tags[-1]
@@ -46,4 +51,4 @@ FORM = Form(
 
 async def review(request: Review, call: Call) -> Critique:
     agrees, text = await call.prompt("critic", request, FORM, request.max_tokens)
-    return Critique(agrees, _TAG.sub("", text).replace("****", "").strip())
+    return Critique(agrees, _TAG.sub("", _plain(text)).replace("****", "").strip())

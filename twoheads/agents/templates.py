@@ -47,7 +47,9 @@ class Templates:
         try:
             return self._template(name).render(values).strip()
         except jinja2.TemplateNotFound as error:
-            raise TwoheadsError(f"There is no template {error.name}. Put it in the --prompts folder.") from None
+            raise TwoheadsError(
+                f"There is no template {error.name}. Put it in the --prompts folder."
+            ) from None
         except jinja2.TemplateError as error:
             raise TwoheadsError(f"The template {name}.j2 failed: {error}.") from error
 

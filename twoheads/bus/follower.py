@@ -27,8 +27,8 @@ class Follower:
                 while True:
                     await self._start()
                     due = 0
-                    while (sent := await source.pull(self._name, BATCH)) is not None:
-                        if (due := due + sent) > self._taken:
+                    while (sent := await source.pull(self._name, BATCH, due)) is not None:
+                        if (due := due + sent) != self._taken:
                             break
                         while self.arrived.qsize() > BATCH:
                             await asyncio.sleep(0.01)

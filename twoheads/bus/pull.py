@@ -36,8 +36,8 @@ class Puller:
         self._pulls = self._batch = self._arrived = 0
         self._sent: asyncio.Future[int | None] = asyncio.Future()
 
-    async def pull(self, consumer: str, batch: int) -> int | None:
-        """Take up to `batch` messages, and say how many the server sent.
+    async def pull(self, consumer: str, batch: int, before: int = 0) -> int | None:
+        """Take up to `batch` messages, and say how many the server sent, after the `before` of earlier pulls.
 
         None means that the consumer is gone, that the broker was away, or that something got lost.
         """
@@ -51,8 +51,9 @@ class Puller:
         )
         if not (await asyncio.wait([self._sent], timeout=OVERDUE))[0]:
             # 2.9.10 drops a pull without a word if a message comes just as it expires.
-            if await self._on_lone_server(consumer) and reconnects == self._connection.reconnects:
-                self._end(self._arrived)
+            sent = await self._sent_so_far(consumer)
+            if sent is not None and reconnects == self._connection.reconnects:
+                self._end(sent - before)
             await asyncio.wait([self._sent], timeout=lost_at - time.monotonic())
         return self._sent.result() if self._sent.done() else None
 
@@ -75,10 +76,14 @@ class Puller:
         if not self._sent.done():
             self._sent.set_result(sent)
 
-    async def _on_lone_server(self, consumer: str) -> bool:
-        """Outside a cluster, only a broken connection loses anything."""
-        info = await self._connection.attempt(f"$JS.API.CONSUMER.INFO.{NAME}.{consumer}", b"", LIMIT - OVERDUE)
-        return bool(info) and not info.keys() & {"error", "cluster"}
+    async def _sent_so_far(self, consumer: str) -> int | None:
+        """None in a cluster, where a silent pull may also mean a new leader, which can have forgotten some."""
+        info = await self._connection.attempt(
+            f"$JS.API.CONSUMER.INFO.{NAME}.{consumer}", b"", LIMIT - OVERDUE
+        )
+        return (
+            None if not info or info.keys() & {"error", "cluster"} else int(info["delivered"]["consumer_seq"])
+        )
 
 
 @asynccontextmanager

@@ -26,14 +26,21 @@ CREATE TABLE IF NOT EXISTS unfinished (
 def scan(db: sqlite3.Connection, pattern: str, after: int = 0) -> Iterator[Entry]:
     """The matching entries in order. Only the subject index is searched, so other bodies are never read."""
     prefix = pattern.replace(">", "*").partition("*")[0]
+    if (
+        pattern == f"{prefix}>" and prefix.count(".") > 2
+    ):  # One problem's few entries, for which a subquery is most of the work.
+        query = (
+            "SELECT sequence, subject, data FROM entries WHERE subject > ? AND subject < ? AND +sequence > ?"
+        )
+        return map(Entry._make, sorted(db.execute(query, (prefix, prefix + "\x7f", after))))
     rows = db.execute(
         """SELECT sequence, subject, data FROM entries WHERE sequence IN (
                SELECT sequence FROM entries
                WHERE subject >= ? AND subject < ? AND +subject GLOB ? AND +sequence > ?)""",
         (prefix, prefix + "\x7f", pattern.replace(">", "*"), after),
     )
-    wanted = matcher(pattern) if "*" in pattern else None  # GLOB's star also crosses dots.
-    return (Entry(*row) for row in rows if not wanted or wanted.match(row[1]))
+    wanted = matcher(pattern).match  # GLOB's star also crosses dots.
+    return (Entry(*row) for row in rows if wanted(row[1]))
 
 
 class SqliteLog:
@@ -41,6 +48,7 @@ class SqliteLog:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.linger = 0.0  # How long a change may wait for its commit, while nobody waits for it.
         try:
             self.db = sqlite3.connect(path)
             self.db.executescript(SCHEMA)
@@ -150,7 +158,9 @@ class SqliteLog:
     def _change(self, statement: str, *values: object) -> sqlite3.Cursor:
         if self._error:
             raise self._error
-        self._commit_due = self._commit_due or asyncio.get_running_loop().call_soon(self._commit)
+        self._commit_due = self._commit_due or asyncio.get_running_loop().call_later(
+            self.linger, self._commit
+        )
         try:
             return self.db.execute(statement, values)
         except sqlite3.DatabaseError as error:
@@ -159,6 +169,9 @@ class SqliteLog:
             raise self._error from error
 
     async def _durable(self) -> None:
+        if self.linger and self._commit_due and not self._waiters:
+            self._commit_due.cancel()
+            self._commit_due = asyncio.get_running_loop().call_soon(self._commit)
         self._waiters.append(waiter := asyncio.get_running_loop().create_future())
         await waiter
         if self._error:

@@ -1,17 +1,18 @@
 """A problem's calls: answered from the log where it has the reply, and asked of a role where it has not."""
 
-import asyncio
+import math
 import time
 from contextlib import suppress
 from typing import Any, cast
 
 import msgspec
 
+from twoheads.bus.awaited import Awaited
 from twoheads.bus.messages import Ask, Failure, Job, Note, Reply, Request, reply_to, result_type
 from twoheads.bus.subjects import Address, digest, token
 from twoheads.bus.typed import Bus, Malformed, decode
 
-Waiters = dict[Address, asyncio.Future[bytes]]
+Replies = Awaited[Address, bytes]
 
 LOOK = 30.0  # By then, look for a reply that stood there before its request, and so will never arrive.
 SETTLE = 2.0  # After a cancel the worker gets this long to report, since only it knows what was spent.
@@ -26,11 +27,16 @@ class Halted(Exception):
 
 
 class Calls:
-    def __init__(self, bus: Bus, at: Address, job: Job, waiters: Waiters, replaying: bool = False) -> None:
+    def __init__(self, bus: Bus, at: Address, job: Job, replies: Replies, replaying: bool = False) -> None:
         self.bus, self.at, self.job = bus, at, job
-        self.cancelled: asyncio.Future[None] = asyncio.Future()
-        self._waiters, self._replaying = waiters, replaying
+        self._replies, self._replaying, self._cancelled = replies, replaying, False
         self._paths: set[str] = set()
+
+    def cancel(self) -> None:
+        if not self._cancelled:
+            self._cancelled = True
+            for path in self._paths:
+                self._replies.settle(self.at.to("reply", token(path)), None)
 
     def seed(self, path: str) -> int:
         name = msgspec.json.encode((self.job.seed, self.job.problem.sampled_as or self.job.problem.id, path))
@@ -74,13 +80,14 @@ class Calls:
         await self.bus.offer(self.at.to("note", token(path)), note)
 
     async def _exchange(self, ask: Ask, role: str) -> Reply:
-        ask_at, reply_at = self.at.to("ask", token(ask.path), role), self.at.to("reply", token(ask.path))
-        arrived = self._waiters[reply_at] = asyncio.Future()
+        path = token(ask.path)
+        ask_at, reply_at = self.at.to("ask", path, role), self.at.to("reply", path)
+        arrived = self._replies.expect(reply_at, 0 if self._cancelled else LOOK)
         try:
             if self._replaying and (reply := await self.bus.get(reply_at, Reply)):
                 _expect_same(ask.path, ask.digest, reply.digest)
                 return reply
-            if self.cancelled.done() and not await self.bus.has(ask_at):
+            if self._cancelled and not await self.bus.has(ask_at):
                 raise Halted(Failure("cancelled", "cancelled"))
             logged = await self.bus.put(ask_at, ask)
             if logged is not ask:
@@ -88,15 +95,16 @@ class Calls:
                 if reply := await self.bus.get(reply_at, Reply):
                     return reply
             self._replaying &= logged is not ask
-            either: list[asyncio.Future[Any]] = [arrived, self.cancelled]
-            if not (await asyncio.wait(either, timeout=LOOK, return_when=asyncio.FIRST_COMPLETED))[0]:
+            if (data := await arrived) is not None:
+                return cast(Reply, decode(reply_at, data, Reply))
+            settling = False
+            while not settling:
+                settling = self._cancelled
+                arrived = self._replies.expect(reply_at, SETTLE if settling else math.inf)
                 if reply := await self.bus.get(reply_at, Reply):
                     return reply
-                await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
-            if not arrived.done():
-                await asyncio.wait([arrived], timeout=SETTLE)
-            if arrived.done():
-                return cast(Reply, decode(reply_at, arrived.result(), Reply))
+                if (data := await arrived) is not None:
+                    return cast(Reply, decode(reply_at, data, Reply))
             # The log decides a race with the worker: whichever reply is written first stands.
             now, failure = time.time(), Failure("cancelled", "cancelled")
             closed = reply_to(
@@ -104,7 +112,7 @@ class Calls:
             )
             return await self.bus.put(reply_at, closed)
         finally:
-            del self._waiters[reply_at]
+            self._replies.forget(reply_at)
 
 
 def _expect_same(path: str, asked: str, logged: str) -> None:

@@ -11,7 +11,7 @@ from twoheads.bus.subjects import ORCHESTRATOR, Address, select
 from twoheads.bus.typed import Bus, Malformed, address_of, decode
 from twoheads.errors import InfrastructureError, TwoheadsError
 from twoheads.lifetime import background
-from twoheads.orchestrator.calls import Calls, Halted, Waiters
+from twoheads.orchestrator.calls import Calls, Halted, Replies
 from twoheads.orchestrator.context import Context, OutOfBudget
 from twoheads.orchestrator.ledger import Ledger
 from twoheads.orchestrator.strategies import BUILT_IN, Strategy, play
@@ -25,7 +25,7 @@ class Orchestrator:
     def __init__(self, bus: Bus, strategies: Mapping[str, Strategy] | None = None) -> None:
         self.bus = bus
         self.strategies = {**BUILT_IN, **(strategies or {})}
-        self._waiters: Waiters = {}
+        self._replies = Replies()
         self._active: dict[Address, Calls] = {}
 
     async def serve(self) -> None:
@@ -40,16 +40,12 @@ class Orchestrator:
 
     async def _route_replies(self, after: int) -> None:
         async for _, at, data in self.bus.follow(select(kind="reply"), after):
-            if (waiter := self._waiters.get(at)) and not waiter.done():
-                waiter.set_result(data)
+            self._replies.settle(at, data)
 
     async def _route_cancels(self, after: int) -> None:
         async for _, at, _ in self.bus.follow(select(kind="cancel"), after):
-            self._cancel(at.to("job"))
-
-    def _cancel(self, at: Address) -> None:
-        if (calls := self._active.get(at)) and not calls.cancelled.done():
-            calls.cancelled.set_result(None)
+            if calls := self._active.get(at.to("job")):
+                calls.cancel()
 
     async def _take(self, delivery: Delivery) -> None:
         at = address_of(delivery.subject)
@@ -62,10 +58,10 @@ class Orchestrator:
             outcome = Outcome(status="failed", strategy="", failure=failure, started=now, ended=now)
             await self.bus.offer(at.to("outcome"), outcome)
             return
-        calls = self._active[at] = Calls(self.bus, at, job, self._waiters, replaying=delivery.deliveries > 1)
+        calls = self._active[at] = Calls(self.bus, at, job, self._replies, replaying=delivery.deliveries > 1)
         try:
             if await self.bus.has(at.to("cancel")):
-                self._cancel(at)
+                calls.cancel()
             await self.bus.offer(at.to("outcome"), await self._play(Context(calls, Ledger(job.budget)), job))
         finally:
             del self._active[at]

@@ -14,10 +14,10 @@ from twoheads.bus.subjects import WHOLE_RUN, Address
 from twoheads.bus.typed import Bus
 from twoheads.errors import InfrastructureError
 
-FROM_SERVICES = frozenset(
-    {"ask", "reply", "note", "cancel", "outcome"}
-)  # The submitter writes the rest twice.
+# The submitter writes the rest twice.
+FROM_SERVICES = frozenset({"ask", "reply", "note", "cancel", "outcome"})
 CHECK_EVERY = 2.0
+LINGER = 0.25  # Seconds. What a crash loses of the copy is still on the bus.
 
 
 class Opening(Struct, frozen=True):
@@ -41,6 +41,7 @@ def submitter_of(run: str) -> str:
 class Mirror:
     def __init__(self, bus: Bus, record: SqliteLog, run: str) -> None:
         self._bus, self._record, self._run = bus, record, run
+        record.linger = LINGER
         self._stay = ""
         self.newcomer = False  # Whether the bus did not know the run.
 
