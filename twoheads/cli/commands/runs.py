@@ -82,7 +82,7 @@ def delete(names: tuple[str, ...], collected: bool, force: bool, **values: Any) 
         if collected:
             chosen += [r.run for r in await runs.all() if not (r.live or r.running or r.uncollected)]
         if not chosen:
-            click.echo("No run is ended and fully collected, so none was deleted. See twoheads runs list.")
+            click.echo("Nothing to delete: no run has ended and been collected. See twoheads runs list.")
         for run in dict.fromkeys(chosen):
             await runs.delete(run, force)
             click.echo(f"Deleted {run}.")
