@@ -5,7 +5,7 @@ import resource
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-YOUNG_OBJECTS = 100_000
+YOUNG_OBJECTS = 500_000  # More than 2,048 calls in flight hold.
 
 
 @contextmanager

@@ -11,6 +11,7 @@ import msgspec
 
 from twoheads.agents.call import ATTEMPTS, Call, Desk
 from twoheads.agents.roles import Roles
+from twoheads.bus.cancels import Cancels
 from twoheads.bus.log import Delivery, Queue
 from twoheads.bus.messages import NULL, Ask, Failure, Problem, Reply, Setup, reply_to
 from twoheads.bus.subjects import Address, select
@@ -22,7 +23,6 @@ from twoheads.lifetime import background
 logger = logging.getLogger(__name__)
 
 MAX_DELIVERIES = 8
-REMEMBERED_CANCELS = 10_000
 UNKNOWN_WINDOW = 131_072
 CANCELLED = Failure("cancelled", "cancelled")
 
@@ -31,7 +31,7 @@ class Worker:
     def __init__(self, bus: Bus, roles: Roles, desks: Mapping[str, Desk], slots: int) -> None:
         self.bus, self.roles, self.desks, self.slots = bus, roles, desks, slots
         self._working: dict[asyncio.Timeout, Address] = {}
-        self._cancelled: dict[Address, None] = {}
+        self._cancels = Cancels(bus)
 
     def setup(self, role: str) -> Setup:
         desk = self.desks[role]
@@ -42,7 +42,7 @@ class Worker:
     async def serve(self, stop: asyncio.Event) -> None:
         """Work until `stop` is set and the requests in hand are answered."""
         async with background() as tasks:
-            tasks.start_soon(self._follow_cancels, await self.bus.log.last())
+            tasks.start_soon(self._cancels.follow, await self.bus.log.last(), self._abort)
             tasks.start_soon(self._announce, stop)
             async with anyio.create_task_group() as consumers:
                 for role in self.roles:
@@ -56,22 +56,18 @@ class Worker:
         queue = Queue(role, select(kind="ask", role=role), self.slots, msgspec.json.encode(self.setup(role)))
         await self.bus.log.consume(queue, self._take, stop)
 
-    async def _follow_cancels(self, after: int) -> None:
-        async for _, cancel, _ in self.bus.follow(select(kind="cancel"), after):
-            self._cancelled[cancel] = None
-            if len(self._cancelled) > REMEMBERED_CANCELS:
-                del self._cancelled[next(iter(self._cancelled))]
-            for abort, at in self._working.items():
-                if at == cancel and not abort.expired():
-                    abort.reschedule(0)
+    def _abort(self, cancel: Address) -> None:
+        for abort, at in self._working.items():
+            if at.problem == cancel.problem and at.to("cancel") == cancel and not abort.expired():
+                abort.reschedule(0)
 
     async def _take(self, delivery: Delivery) -> None:
         if (at := address_of(delivery.subject)) is None:
             return
-        reply_at, cancel_at = at.to("reply", at.path), at.to("cancel")
+        reply_at = at.to("reply", at.path)
         if not delivery.fresh and await self.bus.has(reply_at):
             return
-        cancelled = (not delivery.fresh and await self.bus.has(cancel_at)) or cancel_at in self._cancelled
+        cancelled = await self._cancels.cover(at, delivery.fresh)
         await self.bus.offer(reply_at, await self._answer(at, delivery, cancelled))
 
     async def _answer(self, at: Address, delivery: Delivery, cancelled: bool) -> Reply:
@@ -107,7 +103,7 @@ class Worker:
         abort, at = asyncio.timeout(None), call.at
         try:
             async with abort:
-                self._working[abort] = at.to("cancel")
+                self._working[abort] = at
                 return msgspec.Raw(msgspec.json.encode(await self._handle(call)))
         except ModelError as error:
             return error.failure

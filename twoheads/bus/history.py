@@ -7,7 +7,19 @@ from pathlib import Path
 
 import msgspec
 
-from twoheads.bus.messages import FORMAT, Ask, Cancel, Job, Manifest, Note, Outcome, Reply, Result, Setup
+from twoheads.bus.messages import (
+    FORMAT,
+    Ask,
+    Cancel,
+    Cost,
+    Job,
+    Manifest,
+    Note,
+    Outcome,
+    Reply,
+    Result,
+    Setup,
+)
 from twoheads.bus.sqlite import scan
 from twoheads.bus.subjects import Address, parse, select
 from twoheads.bus.typed import M
@@ -16,7 +28,7 @@ from twoheads.errors import TwoheadsError
 LOG_FILE = "log.sqlite"
 KINDS: dict[type, str] = {
     kind: kind.__name__.lower() for kind in (Manifest, Setup, Job, Ask, Reply, Note, Cancel, Outcome, Result)
-}
+} | {Cost: "reply"}
 
 
 class History:
@@ -26,10 +38,9 @@ class History:
 
     def read(self, kind: type[M], problem: str = "*", after: int = 0) -> Iterator[tuple[Address, M]]:
         """Messages of one kind in the order written, for the run or for one problem's subject token."""
-        decode = msgspec.json.Decoder(kind).decode
         for entry in scan(self.db, select(self.run, problem, KINDS[kind]), after):
             try:
-                yield parse(entry.subject), decode(entry.data)
+                yield parse(entry.subject), msgspec.json.decode(entry.data, type=kind)
             except (ValueError, msgspec.DecodeError):
                 continue  # A malformed message, which was reported when it arrived.
 

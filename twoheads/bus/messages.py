@@ -146,6 +146,21 @@ class Reply(Struct, frozen=True, kw_only=True):
         return sum(attempt.usage.total for attempt in self.attempts)
 
 
+class Charge(Struct, frozen=True):
+    usage: Usage
+
+
+class Cost(Struct, frozen=True):
+    """A reply, read for what it cost alone. That skips its texts."""
+
+    attempts: tuple[Charge, ...] = ()
+    lost_tokens: int = 0
+
+    @property
+    def tokens(self) -> int:
+        return sum(attempt.usage.total for attempt in self.attempts)
+
+
 def reply_to(ask: Ask, role: str, **fields: Any) -> Reply:
     return Reply(
         path=ask.path,

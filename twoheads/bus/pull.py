@@ -77,7 +77,7 @@ class Puller:
             self._sent.set_result(sent)
 
     async def _sent_so_far(self, consumer: str) -> int | None:
-        """None in a cluster, where a silent pull may also mean a new leader, which can have forgotten some."""
+        """None in a cluster, where a silent pull can mean a new leader, which may have forgotten some."""
         info = await self._connection.attempt(
             f"$JS.API.CONSUMER.INFO.{NAME}.{consumer}", b"", LIMIT - OVERDUE
         )

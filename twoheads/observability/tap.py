@@ -7,10 +7,9 @@ from contextlib import aclosing, suppress
 from typing import TYPE_CHECKING, Any
 
 import msgspec
-from msgspec import Struct
 
 from twoheads.bus.log import Delivery, Entry, Handle, Log, Queue
-from twoheads.bus.messages import Usage
+from twoheads.bus.messages import Cost
 from twoheads.bus.subjects import ORCHESTRATOR, Address, parse
 
 if TYPE_CHECKING:
@@ -18,19 +17,6 @@ if TYPE_CHECKING:
     from twoheads.observability.tracer import Tracer
 
 MALFORMED = (ValueError, msgspec.DecodeError, RecursionError)  # The service that reads a message reports it.
-
-
-class _Attempt(Struct):
-    usage: Usage
-
-
-class _Cost(Struct):
-    """The little of a Reply that says what it cost, and is quick to decode."""
-
-    attempts: tuple[_Attempt, ...] = ()
-
-
-_cost = msgspec.json.Decoder(_Cost).decode
 
 
 class Held:
@@ -47,7 +33,7 @@ class Held:
             if at.path in self.tokens:
                 return
             with suppress(*MALFORMED):
-                self.tokens[at.path] = sum(attempt.usage.total for attempt in _cost(data).attempts)
+                self.tokens[at.path] = msgspec.json.decode(data, type=Cost).tokens
         if self.trace:
             self.trace.add(at, data)
 

@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Mapping
 
+from twoheads.bus.cancels import Cancels
 from twoheads.bus.log import Delivery, Queue
 from twoheads.bus.messages import FORMAT, Failure, Job, Outcome, Status
 from twoheads.bus.subjects import ORCHESTRATOR, Address, select
@@ -25,7 +26,7 @@ class Orchestrator:
     def __init__(self, bus: Bus, strategies: Mapping[str, Strategy] | None = None) -> None:
         self.bus = bus
         self.strategies = {**BUILT_IN, **(strategies or {})}
-        self._replies = Replies()
+        self._replies, self._cancels = Replies(), Cancels(bus)
         self._active: dict[Address, Calls] = {}
 
     async def serve(self) -> None:
@@ -33,7 +34,7 @@ class Orchestrator:
         now = await self.bus.log.last()
         async with background() as tasks:
             tasks.start_soon(self._route_replies, now)
-            tasks.start_soon(self._route_cancels, now)
+            tasks.start_soon(self._cancels.follow, now, self._abort)
             await self.bus.log.consume(
                 Queue(ORCHESTRATOR, select(kind="job"), SLOTS), self._take, asyncio.Event()
             )
@@ -42,10 +43,9 @@ class Orchestrator:
         async for _, at, data in self.bus.follow(select(kind="reply"), after):
             self._replies.settle(at, data)
 
-    async def _route_cancels(self, after: int) -> None:
-        async for _, at, _ in self.bus.follow(select(kind="cancel"), after):
-            if calls := self._active.get(at.to("job")):
-                calls.cancel()
+    def _abort(self, cancel: Address) -> None:
+        if calls := self._active.get(cancel.to("job")):
+            calls.cancel()
 
     async def _take(self, delivery: Delivery) -> None:
         at = address_of(delivery.subject)
@@ -60,7 +60,7 @@ class Orchestrator:
             return
         calls = self._active[at] = Calls(self.bus, at, job, self._replies, replaying=delivery.deliveries > 1)
         try:
-            if await self.bus.has(at.to("cancel")):
+            if await self._cancels.cover(at, delivery.fresh):
                 calls.cancel()
             await self.bus.offer(at.to("outcome"), await self._play(Context(calls, Ledger(job.budget)), job))
         finally:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import anyio
 import msgspec
 
-from twoheads.bus.messages import Reply, Result
+from twoheads.bus.messages import Result
 from twoheads.bus.subjects import Address, token
 from twoheads.errors import InfrastructureError
 from twoheads.lifetime import background
@@ -18,7 +18,7 @@ from twoheads.settings import Pace
 from twoheads.tasks.task import Item
 
 MIN_SHARE = 4096  # A run's budget is not spread thinner than this: some problems are better than none.
-STRIDE = 8  # Problems admitted in one turn of the event loop, so that the first do not wait for the last.
+STRIDE = 4  # Problems admitted in one turn of the event loop, so that the first do not wait for the last.
 NO_ROOM = "The run's budget had no room for it."
 
 
@@ -64,7 +64,7 @@ class Batch:
         alive = {id for id, submitted in jobs.items() if await self.submitter.under_way(submitted.at)}
         # Replies keep arriving, so nothing is awaited from this count until each job has its part of it.
         if self.pace.run_budget:
-            self._committed = sum(reply.tokens for _, reply in self.submitter.history.read(Reply))
+            self._committed = self.submitter.spent()
         kept, dropped = set(), []
         for place, item in enumerate(self.items):
             if submitted := jobs.get(item.problem.id):
@@ -136,11 +136,10 @@ class Batch:
             return 0
         if job.budget is None:
             return float("inf")
-        return job.budget - sum(reply.tokens for reply in self.submitter.replies(at.problem, job.reuse_from))
+        return job.budget - self.submitter.spent(at.problem, job.reuse_from)
 
     def _spent(self, item: Item) -> int:
-        replies = self.submitter.replies(token(item.problem.id)) if self.pace.run_budget else []
-        return sum(reply.tokens for reply in replies)
+        return self.submitter.spent(token(item.problem.id)) if self.pace.run_budget else 0
 
     def _start(self, item: Item, reserved: int, job: Address | int | None) -> None:
         """See a problem through, given its running job or else the budget for a new one."""

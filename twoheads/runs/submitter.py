@@ -10,7 +10,7 @@ import anyio
 import msgspec
 
 from twoheads.bus.history import History
-from twoheads.bus.messages import Cancel, Failure, Job, Outcome, Reply, Result, Status
+from twoheads.bus.messages import Cancel, Cost, Failure, Job, Outcome, Reply, Result, Status
 from twoheads.bus.sqlite import SqliteLog, scan
 from twoheads.bus.subjects import ORCHESTRATOR, WHOLE_RUN, Address, parse, select, token
 from twoheads.bus.typed import Bus, Malformed
@@ -107,8 +107,9 @@ class Submitter:
         jobs = list(self.history.read(Job, token(item.problem.id)))
         return Submitted(*jobs[-1]) if jobs else None
 
-    def replies(self, problem: str, since: int = 0) -> list[Reply]:
-        return [reply for at, reply in self.history.read(Reply, problem) if at.attempt >= since]
+    def spent(self, problem: str = "*", since: int = 0) -> int:
+        """The tokens of the run's replies, or of one problem's from an attempt on."""
+        return sum(cost.tokens for at, cost in self.history.read(Cost, problem) if at.attempt >= since)
 
     async def submit(self, item: Item, method: Method, budget: int | None) -> Address:
         """Start the next attempt at a problem. It reuses earlier replies if their budget was the same."""
@@ -186,15 +187,15 @@ class Submitter:
         return Address(self.run, problem, kind, max(taken, default=-1) + 1)
 
     async def _judge(self, item: Item, at: Address, **fields: Any) -> Result:
-        replies = self.replies(at.problem)
-        usage = [attempt.usage for reply in replies for attempt in reply.attempts]
+        costs = [cost for _, cost in self.history.read(Cost, at.problem)]
+        usage = [attempt.usage for cost in costs for attempt in cost.attempts]
         result = Result(
             id=item.problem.id,
             gold=item.gold,
             calls=len(usage),
             prompt_tokens=sum(used.prompt for used in usage),
             completion_tokens=sum(used.completion for used in usage),
-            lost_tokens=sum(reply.lost_tokens for reply in replies),
+            lost_tokens=sum(cost.lost_tokens for cost in costs),
             **fields,
         )
         # The bus comes first: a verdict that is in the folder is never written again.
