@@ -2,6 +2,8 @@ import re
 
 import pytest
 
+from twoheads.testing import Scripted
+
 
 def script(seen):
     first = seen.path.startswith("node0")
@@ -27,3 +29,9 @@ def test_solve_shows_a_votes_tally_in_place_of_the_comparison(cli, model_server)
     shown = cli("solve", "Six sevens?", "--strategy", "vote", "--base-url", model_server.url).stdout
     assert "votes  after 3 samples\n  2 for 42\n  1 for 41\n" in shown
     assert "executor" not in shown
+
+
+def test_solve_says_that_a_reply_was_cut_off(cli, model_server):
+    model_server.script = lambda seen: "\\boxed{42}" if seen.repair else Scripted("Let me", finish="length")
+    shown = cli("solve", "Six sevens?", "--strategy", "solo", "--base-url", model_server.url).stdout
+    assert "(not usable: cut off at its token cap)" in shown

@@ -55,10 +55,9 @@ class Live(Watcher):
         self._pinned.stop()
         if result.status == "failed":
             return
+        calls = f"{result.calls} call{'' if result.calls == 1 else 's'}"
         tokens = f"{result.prompt_tokens:,} prompt + {result.completion_tokens:,} completion tokens"
-        self.console.print(
-            f"{result.status}: {result.calls} calls, {tokens}, {result.seconds:.1f} s", style="dim"
-        )
+        self.console.print(f"{result.status}: {calls}, {tokens}, {result.seconds:.1f} s", style="dim")
         none = "No answer. Raise --budget." if result.status == "out_of_budget" else "No answer."
         self.console.print(
             plain(none if result.answer is None else f"Answer: {result.answer}", "bold"), soft_wrap=True
@@ -93,7 +92,8 @@ class Live(Watcher):
                 lines.append(plain(f"(thought for {len(attempt.reasoning.split()):,} words)", "dim italic"))
             lines.append(plain(attempt.text))
             if attempt.error:
-                lines.append(plain(f"(not usable: {attempt.error})", "dim italic"))
+                why = "cut off at its token cap" if attempt.finish == "length" else attempt.error
+                lines.append(plain(f"(not usable: {why})", "dim italic"))
         if reply.failure:
             lines.append(plain(f"({reply.failure.kind}: {reply.failure.detail})", "red"))
         elif not reply.attempts:
