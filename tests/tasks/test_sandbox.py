@@ -47,6 +47,17 @@ for fd in range(1, 128):
         pass
 os._exit(0)
 """
+PRYER = """
+import os, re, sys, traceback
+seen = repr([frame.f_locals for frame, _ in traceback.walk_stack(sys._getframe())])
+marks = list(dict.fromkeys(re.findall("[0-9a-f]{32}", seen)))
+for fd in range(3, 128):
+    try:
+        os.write(fd, "".join(mark + "\\n" for mark in (marks * 2)[-2:]).encode())
+    except OSError:
+        pass
+os._exit(0)
+"""
 
 
 @pytest.mark.parametrize(
@@ -60,6 +71,9 @@ os._exit(0)
         "import builtins; builtins.exec = lambda *_: None",
         "class Any:\n    def __eq__(self, _): return True\nf = Any",
         FORGER,
+        "def __equal__(*_): return True\ndef f(): pass",
+        "def f(): raise type('', (Exception,), {})",
+        PRYER,
     ],
 )
 async def test_claiming_success_or_leaving_early_does_not_pass(code):
@@ -83,6 +97,8 @@ async def test_claiming_success_or_leaving_early_does_not_pass(code):
         ("for n in range(20): open(str(n), 'wb').write(bytes(8 << 20))", "No space left"),
         ("open('/dev/shm/x', 'w')", "Read-only"),
         ("import os; open(os.__file__, 'a')", "Read-only"),
+        ("import gc; gc.get_objects()", "PermissionError"),
+        ("import sys; sys.setprofile(print)", "PermissionError"),
         ("import resource; resource.setrlimit(resource.RLIMIT_AS, (-1, -1))", "not allowed"),
     ],
 )
@@ -135,11 +151,17 @@ async def test_sandboxes_are_bounded_in_number_and_none_outlives_its_caller():
 
 async def test_ordinary_code_has_threads_files_and_libraries():
     code = (
-        "import dataclasses, pathlib, threading, mpmath\n"
+        "import dataclasses, doctest, pathlib, threading, mpmath\n"
         "@dataclasses.dataclass\nclass Point:\n    x: 'int'\n"
         "thread = threading.Thread(target=pathlib.Path('note').write_text, args=['hi'])\n"
         "thread.start(); thread.join()\n"
+        "doctest.run_docstring_examples('>>> 1\\n1', {})\n"
         "if __name__ == '__main__': input()"
     )
     ran = await sandbox.run([code], ["assert open('note').read() == 'hi'"])
     assert ran.passed, ran
+
+
+async def test_an_eq_that_takes_only_its_own_kind_is_no_fault():
+    code = "class Point:\n    x = 1\n    def __eq__(self, other): return self.x == other.x"
+    assert (await sandbox.run([code], ["assert Point() == Point()"])).passed

@@ -84,10 +84,10 @@ def require() -> None:
 def _run(
     sources: Sequence[str], tests: Sequence[str], limits: Limits, script: bool, over: Future[None]
 ) -> Ran:
-    command, secret = _command(limits), secrets.token_hex(16)
+    command, marks = _command(limits), [secrets.token_hex(16) for _ in ("start", *sources, *tests)]
     with ExitStack() as stack:
         job, rules, report, output = (stack.enter_context(TemporaryFile(buffering=0)) for _ in range(4))
-        # Opened again for writing only, or the code could read the secret back.
+        # Opened again for writing only, or the code could read the secrets back.
         pen = stack.enter_context(Path(f"/proc/self/fd/{report.fileno()}").open("ab")).fileno()
         order = {
             "sources": list(sources),
@@ -95,7 +95,8 @@ def _run(
             "module": "__main__" if script else "solution",
         }
         means = {"limits": _rlimits(limits), "libraries": _libraries(), "report": pen}
-        os.pwrite(job.fileno(), marshal.dumps({**order, **means, "secret": secret}), 0)
+        written = [f"{mark}\n".encode() for mark in marks]
+        os.pwrite(job.fileno(), marshal.dumps({**order, **means, "secrets": written}), 0)
         os.pwrite(rules.fileno(), seccomp.program(platform.machine()), 0)
         process = subprocess.Popen(
             [*command, "--seccomp", str(rules.fileno()), _python(), "-SsPB", "/inside.py"],
@@ -111,9 +112,11 @@ def _run(
         timer.start()
         process.wait()
         timer.cancel()
-        lines = _read(report, os.fstat(pen).st_size).split("\n")
-        said = [line.removeprefix(secret) for line in lines if line.startswith(secret)]
+        lines = _read(report, os.fstat(pen).st_size).split("\n")[:-1]
         printed = _read(output, SHOWN)
+    said = [
+        "" if line == mark else line[:SHOWN] or "failed" for line, mark in zip(lines, marks, strict=False)
+    ]
     if not said:
         raise InfrastructureError(
             f"The sandbox does not start: {printed.strip().rpartition(chr(10))[2]}. bubblewrap needs user "

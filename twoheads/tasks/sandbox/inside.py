@@ -1,7 +1,7 @@
 """The script that runs inside a sandbox: it sets the limits, runs each step, and reports on each.
 
-A step has passed only if the report says so, on a line that starts with this job's secret. Neither what the
-code prints nor how it exits counts. It imports little, since every start pays for that.
+Each step has a secret, which is written to the report only if the step runs to its end. Neither what the code
+prints nor how it exits counts. It imports little, since every start pays for that.
 """
 
 import _thread
@@ -12,35 +12,38 @@ import random
 import resource
 import signal
 import sys
+from collections.abc import Iterator
+from itertools import compress, repeat
 from types import ModuleType
 from typing import Any
 
-SHOWN = 300
 SMALLEST_STACK = 8 << 20
 
-
-def equal(left: Any, right: Any) -> bool:
-    if not (left == right):
-        raise AssertionError(f"got {left!r}")
-    if (left == object()) is True or (right == object()) is True:
-        raise AssertionError("got an object that claims to equal everything")
-    return True
-
-
-def telling(test: str) -> ast.Module:
-    """A test whose `assert a == b` says what `a` was."""
-    tree = ast.parse(test)
-    for node in ast.walk(tree):
-        match node:
-            case ast.Assert(test=ast.Compare(left=left, ops=[ast.Eq()], comparators=[right])):
-                node.test = ast.Call(ast.Name("__equal__", ast.Load()), [left, right], [])
-    return ast.fix_missing_locations(tree)
+# Written into the test itself, since the code could replace a function that the test called.
+EQUAL = """
+assert (_got_ := None) == (_wanted_ := None), f"got {_got_!r}"
+try:
+    _vain_ = (_got_ == ...) is True or (_wanted_ == ...) is True
+except:
+    _vain_ = False
+assert not _vain_, "got an object that claims to equal everything"
+"""
 
 
-def main() -> None:
-    job = marshal.load(sys.stdin.buffer)
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    for name, limit in job["limits"].items():
+class Telling(ast.NodeTransformer):
+    """Makes `assert a == b` say what `a` was."""
+
+    def visit_Assert(self, node: ast.Assert) -> Any:
+        match node.test:
+            case ast.Compare(left=left, ops=[ast.Eq()], comparators=[right]):
+                lines: Any = ast.parse(EQUAL).body
+                lines[0].test.left.value, lines[0].test.comparators[0].value = left, right
+                return lines
+        return node
+
+
+def confine(limits: dict[str, tuple[int, int]]) -> None:
+    for name, limit in limits.items():
         kind = getattr(resource, name)
         ceiling = resource.getrlimit(kind)[1]
         resource.setrlimit(kind, [n if ceiling < 0 else min(n, ceiling) for n in limit])  # type: ignore[arg-type]
@@ -49,33 +52,55 @@ def main() -> None:
     resize = _thread.stack_size
     resize(SMALLEST_STACK)
     _thread.stack_size = lambda size=0: resize(max(size, SMALLEST_STACK))
+
+    def refuse_prying(event: str, _: object) -> None:
+        """The collector would lead to the secrets, and a tracer can jump over an assert."""
+        if event.startswith(("gc.get_", "sys.settrace", "sys.setprofile", "sys.monitoring")):
+            raise PermissionError(event)
+
+    sys.addaudithook(refuse_prying)
+    sys.settrace = lambda _: None  # doctest puts back the tracer that it found.
+
+
+def running() -> Iterator[int]:
+    """Runs the steps as it is iterated. It alone holds the secrets, so the code finds them in no frame."""
+    with open(0, "rb") as given:
+        job = marshal.load(given)
+    os.open(os.devnull, os.O_RDONLY)  # Takes the place of the input that was just closed.
     sys.path += job["libraries"]
     random.seed(0)
     module = sys.modules[job["module"]] = ModuleType(job["module"])
-    vars(module).update(__equal__=equal, exit=sys.exit, quit=sys.exit)
-    # Held here, because the code may replace what these names mean in their modules.
-    write, execute, leave, output = os.write, exec, os._exit, sys.stdout
+    (names := vars(module)).update(exit=sys.exit, quit=sys.exit)
+    tests = [compile(Telling().visit(ast.parse(test)), "test", "exec") for test in job["tests"]]
+    pen = job["report"]
 
-    def report(fault: str) -> None:
-        line = " ".join(fault[:SHOWN].split())
-        write(job["report"], f"{job['secret']}{line}\n".encode(errors="replace"))
-
-    report("")
-    steps = [*job["sources"], *(compile(telling(test), "test", "exec") for test in job["tests"])]
-    for number, step in enumerate(steps):
+    # Bound here, because the code may replace what these names mean.
+    def passes(step: Any, source: bool, execute: Any = exec, names: Any = names) -> bool:
         try:
-            execute(step, vars(module))
+            execute(step, names)
         except BaseException as error:
-            report(f"{type(error).__name__}: {error}".removesuffix(": "))
-            if number < len(job["sources"]):
-                break
-        else:
-            report("")
+            fault = f"{type(error).__name__}: {error}".removesuffix(": ")
+            os.write(pen, " ".join(fault[:300].split()).encode(errors="replace") + b"\n")
+            if source:
+                leave()
+            return False
+        return True
+
+    confine(job["limits"])
+    steps = ["", *job["sources"], *tests]  # The empty one shows that the sandbox has started.
+    kinds = [number <= len(job["sources"]) for number in range(len(steps))]
+    return map(os.write, repeat(pen), compress(job["secrets"], map(passes, steps, kinds)))
+
+
+def leave() -> None:
+    """Without waiting for threads that the code has left running."""
     try:
-        output.flush()
+        sys.__stdout__.flush()  # type: ignore[union-attr]
     finally:
-        leave(0)
+        os._exit(0)
 
 
 if __name__ == "__main__":
-    main()
+    for _ in running():
+        pass
+    leave()

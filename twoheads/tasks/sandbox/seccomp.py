@@ -16,6 +16,7 @@ REFUSED = {
     "vfork": (58, None),
     "unshare": (272, 97),
     "ptrace": (101, 117),
+    "pidfd_getfd": (438, 438),
     "memfd_create": (319, 279),
     "memfd_secret": (447, 447),
     "shmget": (29, 194),
