@@ -63,14 +63,35 @@ async def test_the_entry_point_is_tested_and_not_the_last_function():
         "if __name__ == '__main__':\n    assert double(4) == 8",
         "import unittest\nclass T(unittest.TestCase):\n"
         "    def test_it(self): self.assertEqual(double(4), 8)\n"
-        "if __name__ == '__main__':\n    unittest.main()",
+        "if __name__ == '__main__':\n    unittest.main(\n        verbosity=2)",
+        "import sys, pytest\ndef test_it(): assert double(4) == 8\nsys.exit(pytest.main([str(1)]))",
+        "def test_case(n): assert double(n) == 2 * n\ntest_case(4)",
     ],
 )
 async def test_tests_of_each_style_can_pass_and_fail(tests):
     assert await verdicts({"question": "Write double.", "tests": tests}, RIGHT, WRONG) == [True, False]
 
 
-@pytest.mark.parametrize("tests", [["double(4) == 8"], "def verify(f):\n    assert f(4) == 8", "assert ("])
+async def test_a_column_called_test_is_code_only_if_it_holds_some():
+    assert await verdicts({"question": "Write double.", "test": "assert double(4) == 8"}, RIGHT) == [True]
+    assert await verdicts({"question": "Double 4.", "test": "SAT", "answer": 8}, "8") == [True]
+
+
+@pytest.mark.parametrize(
+    "tests",
+    [
+        ["double(4) == 8"],
+        "n = 4\ndouble(n) == 8",
+        "print(double(4))",
+        "assert (double(4) == 8, 'wrong')",
+        "def test_it(): return double(4) == 8",
+        "def verify(f):\n    assert f(4) == 8",
+        "assert double(1) == 2\nclass TestIt:\n    def test_it(self): assert double(4) == 8",
+        "assert double(1) == 2\nasync def test_it(): assert double(4) == 8",
+        "assert double(1) == 2\n@pytest.mark.parametrize('n', [4])\ndef test_it(n): assert double(n) == 8",
+        "assert (",
+    ],
+)
 def test_tests_that_are_broken_or_cannot_fail_are_refused(tests):
     with pytest.raises(twoheads.TwoheadsError, match=r"row 1: the test"):
         load([{"question": "Write double.", "tests": tests}], Catalogue())
@@ -118,3 +139,10 @@ def test_without_a_sandbox_a_run_is_refused_before_any_token(refused, model_serv
     line = refused("run", "code.jsonl", "--out", "out", "--base-url", model_server.url, PATH=str(tmp_path))
     assert ("needs user namespaces" if broken else "install bubblewrap") in line
     assert not model_server.seen
+
+
+@pytest.mark.timeout(20)
+@pytest.mark.parametrize("reply", ["```" + "a" * 200_000 + "`", "~" * 200_000 + "`"], ids=["word", "tildes"])
+def test_a_model_that_runs_on_does_not_hold_up_the_reader(reply):
+    tasks = Catalogue()
+    assert tasks["code"].extract(load([DESCRIBED], tasks)[0].problem, reply) is None

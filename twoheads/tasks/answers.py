@@ -8,7 +8,7 @@ _BOX = re.compile(r"\\(?:boxed|fbox)(?:\s*(\{)| +([-\w./]+))")
 _EMPTY_BOX = re.compile(r"\\boxed\{\s*\}")
 _BRACE = re.compile(r"\\.|[{}]", re.S)
 _BESIDE = re.compile(r"(?:[\s$,;]|\\[()\[\] ,;]|\\q?quad|\\text\{[\s,]*(?:and|or)\s*\}|and|or)*")
-_FENCE = re.compile(r"^[ \t]*(?:```+|~~~+)[ \t]*([\w+-]*)[^\n`]*\n|(?<=[^`\s])```+[ \t]*$", re.M)
+_FENCE = re.compile(r"^[ \t]*(?:```++|~~~++)[ \t]*+([\w+-]*+)[^\n`]*\n|(?<=[^`\s])```+[ \t]*$", re.M)
 _DEFINITION = re.compile(
     r"^[ \t]*(?:def (?!test|check\(|main\()\w+\s*\(|class (?!Test)\w+|\w+ = lambda)", re.M
 )

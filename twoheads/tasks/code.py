@@ -15,9 +15,8 @@ from twoheads.tasks.suites import hidden_tests, statements
 from twoheads.tasks.task import Grade, Item, Task, grouped, verdict
 
 INSTRUCTION = "End with the complete Python code in one fenced block, with its imports and without tests."
-TRIAL = sandbox.Limits(
-    cpu_seconds=5, wall_seconds=30
-)  # Agents wait on a trial, so it gets less than grading.
+# Agents wait on a trial, so it gets less than grading.
+TRIAL = sandbox.Limits(cpu_seconds=5, wall_seconds=30)
 MOST_FAULTS = 5
 
 
@@ -25,7 +24,8 @@ class Code(Task):
     name = "code"
 
     def recognises(self, row: Row) -> bool:
-        return any(name in row for name in ("entry_point", "test_list", "tests"))
+        # A lone `test` may also be the name of an exam.
+        return bool(row.keys() & {"entry_point", "test_list", "tests"}) or "assert" in str(row.get("test"))
 
     def prepare(self) -> None:
         sandbox.require()
@@ -61,7 +61,7 @@ class Code(Task):
             return block
         # Code needs no fence at either end of a reply.
         bare = last_fenced(f"{reply}\n```") or reply.strip("\n")
-        whole = parsed(textwrap.dedent(bare)) and re.search(r"^\s*def ", bare, re.M)
+        whole = parsed(textwrap.dedent(bare)) and re.search(r"^[ \t]*def ", bare, re.M)
         return bare if whole or (guess and bare.strip()) else None
 
     async def grade(self, item: Item, answer: str | None) -> Grade | None:
