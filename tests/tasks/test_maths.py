@@ -90,6 +90,16 @@ def test_no_reply_breaks_the_reader(pieces):
         ("(x+1)^2", "x^2+2x+1"),
         ("5", "x=5"),
         ("4:30 \\text{ p.m.}", "4:30 PM"),
+        ("1.6e-19", "1.6 \\times 10^{-19}"),
+        ("6.02E+23", "6.02 x 10^23 molecules"),
+        ("2^{-100}", "\\frac{1}{2^{100}}"),
+        ("1.250.000", "1250000"),
+        ("0.5", "0{,}5"),
+        ("１２", "12"),
+        ("9.8", "9.8 m/s²"),
+        ("H2O", "\\text{H}_2\\text{O}"),
+        ("9:05", "09:05"),
+        ("\\infty", "+\\infty"),
     ],
 )
 async def test_equal_answers(gold, answer):
@@ -111,6 +121,14 @@ async def test_equal_answers(gold, answer):
         ("\\text{even}", "it is not even"),
         ("(1,2)", "(2,1)"),
         ("[2,7]", "(2,7)"),
+        ("1.6\\times10^{-19}", "3.2\\times10^{-19}"),
+        ("\\frac{1}{2^{100}}", "\\frac{1}{2^{99}}"),
+        ("0.0000001", "x=0.0000002"),
+        ("\\frac{1}{3000000000}", "1.000000e-9"),
+        ("3", "3 fifths"),
+        ("2024-01-02", "2024-02-01"),
+        ("2:30", "3:45"),
+        ("H2O", "HO2"),
     ],
 )
 async def test_unequal_answers(gold, answer):

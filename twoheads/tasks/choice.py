@@ -27,8 +27,14 @@ def pick(answer: str, options: Sequence[str]) -> str | None:
     said, letters = _DRESS.sub("", answer).strip(), list(LETTERS[: len(options)])
     if said in letters:
         return said
+    if answer.strip() in options:
+        return letters[options.index(answer.strip())]
+    # Options such as `2*3` and `23` look the same without their dress.
+    alike = {option for option in options if _plain(option) == _plain(said)}
+    if said and len(alike) == 1:
+        return letters[options.index(alike.pop())]
     for letter, option in zip(letters, options, strict=True):
-        if _plain(option) == _plain(said) or said.split() == [letter, *_DRESS.sub("", option).split()]:
+        if said.split() == [letter, *_DRESS.sub("", option).split()]:
             return letter
     if (named := _LETTER.match(said)) and not _ANOTHER.match(said, named.end()):
         letter = (named[1] or named[2]).upper()

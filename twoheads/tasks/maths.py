@@ -9,7 +9,7 @@ from twoheads.tasks import sandbox, symbolic
 from twoheads.tasks.answers import announced, fenced, last_boxed
 from twoheads.tasks.columns import ANSWER, Row, question_of, text
 from twoheads.tasks.conclusions import NUMBER_WORDS, conclusion
-from twoheads.tasks.notation import labelled, number, tidy, untexted, words
+from twoheads.tasks.notation import labelled, number, spelt, tidy, untexted, words
 from twoheads.tasks.task import Grade, Item, Task, verdict
 
 LONGEST = 1000  # Characters. A longer answer equals only itself.
@@ -101,12 +101,13 @@ def _plainly_equal(gold: str, answer: str) -> bool | None:
     """None if it takes algebra to tell."""
     if untexted(gold) == untexted(answer):
         return True
-    if (labels := labelled(gold)) and (other_labels := labelled(answer)):
-        return labels == other_labels
+    for form in (labelled, spelt):
+        if (first := form(gold)) and (second := form(answer)):
+            return first == second
     if (one := number(gold)) is not None and (other := number(answer)) is not None:
         # A fraction whose decimals never end may be written to six places or more.
         endless = any(10**50 % each.denominator for each in (one, other))
-        places = max(map(len, re.findall(r"(?<=\.)\d+", f"{gold} {answer}")), default=0)
+        places = max(map(len, re.findall(r"(?<=\.)\d++(?![eE]|.*10\^)", f"{gold} {answer}")), default=0)
         return one == other or (endless and places >= 6 and abs(one - other) * 10**places < 1)
     if (wanted := words(gold)) and (said := words(answer)) and len(wanted) > 1 and "," not in wanted:
         # As letters to multiply, `east` would equal `seat`.

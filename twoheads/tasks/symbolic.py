@@ -50,10 +50,8 @@ class Sieve:
         if known and not any(math.isclose(a, b, rel_tol=1e-5, abs_tol=1e-5) for a, b in product(*sizes)):
             return False
         if (reply := await _asked(one, other)) == STUCK:
-            self._slow |= {text for text, size in zip((one, other), sizes, strict=True) if not size} or {
-                one,
-                other,
-            }
+            unsized = {text for text, size in zip((one, other), sizes, strict=True) if not size}
+            self._slow |= unsized or {one, other}
         return reply is True
 
 
@@ -118,6 +116,18 @@ def _size(value: Any, salt: int = 1) -> float:
     return found.real + found.imag / 3
 
 
+def _tiny_and_apart(*values: Any) -> bool:
+    """Math-Verify rounds to six places, and so finds all very small numbers equal."""
+    import sympy
+
+    numbers = [value.rhs if isinstance(value, sympy.Equality) else value for value in values]
+    if not all(isinstance(each, sympy.Expr) and each.is_number for each in numbers):
+        return False
+    one, other = (each.doit().evalf() for each in numbers)
+    tiny = all(0 < abs(each) < 1e-3 for each in (one, other))
+    return tiny and bool(abs(one - other) > 1e-3 * abs(one))
+
+
 def _serve() -> None:
     import logging
 
@@ -138,7 +148,8 @@ def _serve() -> None:
         reply, texts = None, msgspec.json.decode(line)
         with suppress(Exception):
             if len(texts) == 2:
-                reply = verify(*map(read, texts), timeout_seconds=None)
+                one, other = map(read, texts)
+                reply = verify(one, other, timeout_seconds=None) and not _tiny_and_apart(one[0], other[0])
             else:
                 sizes = _sizes(read(texts[0])[0])
                 reply = sizes if all(map(math.isfinite, sizes)) else None
