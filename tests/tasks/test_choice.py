@@ -36,6 +36,7 @@ def test_the_seed_decides_the_order_and_the_gold_follows_it():
     "row",
     [
         {**ROW, "options": "['Neon', 'Tin', 'Argon']", "answer": "(b)"},
+        {**ROW, "options": "['Neon' 'Tin'\n 'Argon']"},
         {**ROW, "options": {"A": "Neon", "B": "Tin", "C": "Argon"}, "answer": "Tin"},
         {"question": ROW["question"], "A": "Neon", "B": "Tin", "C": "Argon", "D": "", "answer_index": 1},
     ],
@@ -68,3 +69,10 @@ def test_a_number_that_may_count_from_0_or_1_is_refused():
 async def test_the_one_option_named_is_the_answer(response, letter):
     [graded] = [each async for each in grade_replies([{**ROW, "response": response}])]
     assert (graded.answer, graded.correct) == (letter, letter == "B")
+
+
+async def test_options_that_are_all_symbols_are_told_apart_and_from_no_answer():
+    row = {"question": "Which?", "options": ["2*3", "23", "*"]}
+    replies = [("23", "\\boxed{B}"), ("*", "\\boxed{*}"), ("*", ""), ("A", "\\boxed{$23$}")]
+    graded = grade_replies([{**row, "answer": gold, "response": text} for gold, text in replies])
+    assert [each.correct async for each in graded] == [True, True, False, False]

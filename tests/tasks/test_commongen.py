@@ -1,7 +1,9 @@
 import pytest
 
 from twoheads.runs.grading import grade_replies
+from twoheads.tasks.catalogue import Catalogue
 from twoheads.tasks.commongen import missing
+from twoheads.tasks.files import load
 from twoheads.testing import by_role
 
 ROW = {"concepts": "['dog', 'catch', 'frisbee', 'throw']"}
@@ -38,3 +40,8 @@ def test_the_executor_names_the_missing_concepts(solve, model_server):
     [evaluator] = [seen for seen in model_server.seen if seen.role == "evaluator"]
     assert "Missing words: frisbee, throw." in evaluator.text
     assert result.score == 0.5
+
+
+@pytest.mark.parametrize("cell", ["dog, ball", "dog\r\nball", "dog; ball", "['dog' 'ball']"])
+def test_concepts_may_be_listed_in_several_ways(cell):
+    assert load([{"concepts": cell}], Catalogue()) == load([{"concepts": ["dog", "ball"]}], Catalogue())

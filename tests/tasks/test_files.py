@@ -55,6 +55,7 @@ def workbook(*sheets):
                 "\n", "\r\n"
             ),
         ),
+        ("p.csv", f"Questions,\nQuestion,Solution\n{FIRST},42\n一半是多少？,0.5\n"),
         ("p.tsv", f"Problem\tCorrect Answer\tNotes\n{FIRST}\t42\t\n一半是多少？\t0.5\tEasy, this\n"),
     ],
 )
@@ -106,6 +107,7 @@ def test_any_question_survives_a_csv_file(questions, delimiter):
         pytest.param("p.csv", "question\n" + "a" * 1_000_001, "row 2: .*limit is 1,000,000", id="large"),
         ("p.xlsx", "question", "as a workbook"),
         ("p.parquet", "question", "as Parquet"),
+        pytest.param("What is " * 40, None, "no such file", id="a question"),
         ("absent.csv", None, "no such file. The known sets are aime2024"),
     ],
 )

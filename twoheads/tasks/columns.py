@@ -30,6 +30,7 @@ ANSWER = (
     "target",
 )
 
+_QUOTED = r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""
 _NO_VALUE = re.compile(r"#(?:DATE!|UNCALCULATED!|DIV/0!|VALUE!|REF!|NUM!|NULL!|NAME\?|N/A)")
 
 
@@ -75,11 +76,13 @@ def text(row: Row, *names: str) -> str:
     return found
 
 
-def listed(row: Row, *names: str, separator: str = "\n") -> list[str]:
-    """A list, which a flat file stores as JSON, as a Python literal, or with a separator."""
+def listed(row: Row, *names: str, separators: str = "\n") -> list[str]:
+    """A list, which a flat file stores as JSON, as a Python literal, or between separators."""
     value = cell(row, *names)
     if isinstance(value, str):
-        value = _literal(value.strip()) if value.lstrip().startswith("[") else value.split(separator)
+        value = (
+            _literal(value.strip()) if value.lstrip().startswith("[") else re.split(f"[{separators}]", value)
+        )
     if not isinstance(value, list | tuple | None):
         raise TwoheadsError(f'`{names[0]}` is not a list. Write it as ["one", "two"].')
     return [as_text(each) for each in value or ()]
@@ -89,6 +92,9 @@ def _literal(source: str) -> Any:
     with suppress(msgspec.DecodeError, RecursionError):
         return msgspec.json.decode(source)
     with suppress(ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
+        # pandas writes an array without commas, and Python would join its strings into one.
+        if re.fullmatch(rf"\[(?:{_QUOTED}\s*)+\]", source):
+            return list(map(ast.literal_eval, re.findall(_QUOTED, source)))
         return ast.literal_eval(source)
     return source
 

@@ -52,7 +52,7 @@ class CommonGen(Task):
         return "concepts" in row and "question" not in row
 
     def read(self, row: Row, id: str, seed: int) -> Item:
-        concepts = list(dict.fromkeys(filter(_WORD.search, listed(row, "concepts", separator=","))))
+        concepts = list(dict.fromkeys(filter(_WORD.search, listed(row, "concepts", separators=",;\n"))))
         if not concepts:
             raise TwoheadsError("`concepts` is empty or missing. List them, with commas between.")
         question = (

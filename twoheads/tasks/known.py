@@ -3,6 +3,7 @@
 import http.client
 import os
 import urllib.request
+from contextlib import suppress
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
@@ -25,8 +26,9 @@ GATED = " Accept its terms on the hub, and set HF_TOKEN."
 
 def locate(source: str) -> Path:
     """The file of that name, or else the known set."""
-    if Path(source).exists() and not Path(source).is_dir():
-        return Path(source)
+    with suppress(OSError):  # A name that is too long, or in a folder that is closed to us.
+        if Path(source).exists() and not Path(source).is_dir():
+            return Path(source)
     for name, home in HOMES.items():
         if _squeezed(source) == _squeezed(name):
             return _fetch(name, home)
@@ -45,11 +47,12 @@ def _fetch(name: str, home: str) -> Path:
     if path.exists():
         return path
     hub = (os.environ.get("HF_ENDPOINT") or "https://huggingface.co").rstrip("/")
+    if not hub.startswith(("http://", "https://")):
+        raise TwoheadsError("HF_ENDPOINT is no URL. Start it with https://, or unset it.")
     request = urllib.request.Request(home.format(hub=f"{hub}/datasets"))
     if "{hub}" in home and (token := os.environ.get("HF_TOKEN", "").strip()):
-        request.add_unredirected_header(
-            "Authorization", f"Bearer {token}"
-        )  # The hub redirects to other hosts.
+        # The hub redirects to other hosts.
+        request.add_unredirected_header("Authorization", f"Bearer {token}")
     try:
         with urllib.request.urlopen(request, timeout=60) as response:
             content = response.read()

@@ -6,8 +6,9 @@ import io
 import logging
 import re
 import zipfile
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -145,9 +146,7 @@ def _workbook(path: Path) -> Rows:
         raise TwoheadsError(
             f"{path} has several sheets that may hold the problems: {', '.join(titles)}. Keep one."
         )
-    grid = sheets[titles[0]] if titles else []
-    width = max(map(len, grid), default=0)
-    return _under_header([[*cells, *[None] * (width - len(cells))] for cells in grid])
+    return _under_header(sheets[titles[0]] if titles else [], ragged=True)
 
 
 def _grid(shown: Any, typed: Any) -> list[list[Any]]:
@@ -189,28 +188,33 @@ def _known(cells: Iterable[Any]) -> int:
 
 
 def _likeness(cells: Sequence[Any]) -> tuple[int, int]:
-    """How much a row looks like a header: by the names that we know, and otherwise by its width."""
-    return (known := _known(cells)), 0 if known else sum(bool(as_text(cell)) for cell in cells)
+    """How much a row looks like a header: by the names that we know, and then by its width.
+
+    A title such as `Questions` is a known name too, but stands alone.
+    """
+    known, width = _known(cells), sum(bool(as_text(cell)) for cell in cells)
+    return known, min(width, 2) if known else width
 
 
-def _under_header(grid: Sequence[Sequence[Any]]) -> Rows:
+def _under_header(grid: Sequence[Sequence[Any]], ragged: bool = False) -> Rows:
+    """A sheet's rows may be `ragged`. In a text file, that shows a separator gone astray."""
     top = max(range(min(len(grid), HEADER_WITHIN)), key=lambda n: _likeness(grid[n]), default=0)
     header = [as_text(cell) for cell in grid[top]] if grid else []
-    names = [column_name(name) for name in header if name]
-    if twice := [name for name in names if names.count(name) > 1]:
+    names = Counter(column_name(name) for name in header if name)
+    if twice := [name for name, times in names.items() if times > 1]:
         raise BadRow(top + 1, f"two columns are called `{twice[0]}`. Rename one.")
     needed = max((n for n, name in enumerate(header, 1) if name), default=0)
     for number, cells in enumerate(grid[top + 1 :], top + 2):
         texts = [as_text(cell) for cell in cells]
-        if not any(texts) or texts == header:
+        if not any(texts) or texts[:needed] == header[:needed]:
             continue
-        if len(cells) < needed or any(texts[len(header) :]):
+        if not ragged and (len(cells) < needed or any(texts[len(header) :])):
             raise BadRow(
                 number,
                 f"it has {len(cells)} cells, and the header {needed}. "
                 "Put quotes around a cell that holds a separator or a line break.",
             )
-        yield number, {name: cell for name, cell in zip(header, cells, strict=False) if name}
+        yield number, {name: cell for name, cell in zip_longest(header, cells) if name}
 
 
 READERS: dict[str, Callable[[Path], Rows]] = {
