@@ -43,6 +43,7 @@ class Replica:
         self._newest, self._reconnects, self._watching_until = 0, 0, 0.0
         self._doubtful = 0  # Up to here, the broker may have forgotten a delivery or may make two.
         self._firsts = 0  # First deliveries in the current pull.
+        self._last_first = -1  # The consumer's count of deliveries at the last of them.
 
     async def serve(self, stop: asyncio.Event) -> None:
         connection, name = self._connection, self._queue.name
@@ -95,10 +96,13 @@ class Replica:
 
     def _receive(self, message: Msg) -> None:
         again, self._held[message.subject] = message.subject in self._held, message.reply
-        deliveries, sequence, _ = numbers(message)
+        deliveries, sequence, position = numbers(message)
         # When a redelivery meets only dead pulls, 2.9.10 steps back, and the next pull's first is a repeat.
+        # Its sequence gives that away only if the last first delivery, to any replica, was ours.
         self._firsts += deliveries == 1
-        fresh = deliveries == 1 and self._firsts > 1 and sequence > self._newest and self._watching
+        no_repeat = (self._firsts > 1 or position == self._last_first + 1) and sequence > self._newest
+        fresh = deliveries == 1 and no_repeat and self._watching
+        self._last_first = position if deliveries == 1 else self._last_first
         self._newest = max(self._newest, sequence)
         if not again:
             delivery = Delivery(message.subject, message.data, deliveries, fresh)

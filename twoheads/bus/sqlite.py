@@ -15,11 +15,13 @@ SCHEMA = """
 PRAGMA page_size = 16384;
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
+BEGIN;
 CREATE TABLE IF NOT EXISTS entries (
     sequence INTEGER PRIMARY KEY AUTOINCREMENT, subject TEXT NOT NULL UNIQUE, data BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS cursors (queue TEXT PRIMARY KEY, sequence INTEGER NOT NULL) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS unfinished (
     queue TEXT, sequence INTEGER, deliveries INTEGER NOT NULL, PRIMARY KEY (queue, sequence)) WITHOUT ROWID;
+COMMIT;
 """
 
 
