@@ -41,8 +41,7 @@ def scan(db: sqlite3.Connection, pattern: str, after: int = 0) -> Iterator[Entry
                WHERE subject >= ? AND subject < ? AND +subject GLOB ? AND +sequence > ?)""",
         (prefix, prefix + "\x7f", pattern.replace(">", "*"), after),
     )
-    wanted = matcher(pattern).match  # GLOB's star also crosses dots.
-    return (Entry(*row) for row in rows if wanted(row[1]))
+    return (Entry(*row) for row in rows if matcher(pattern).match(row[1]))  # GLOB's star also crosses dots.
 
 
 class SqliteLog:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -67,9 +68,13 @@ class Attendance:
         return about is not None
 
     async def watch(self) -> None:
+        asked: dict[str, float] = {}
         while True:
             self._news.clear()
             for name, since in list(self._needed.items()):
+                if time.monotonic() - asked.get(name, -math.inf) < INTERVAL / 2:
+                    continue  # This round is for a newly needed service.
+                asked[name] = time.monotonic()
                 if await self.present(name):
                     self._needed[name] = None
                     self._reported.discard(name)
