@@ -59,6 +59,7 @@ def test_a_sweep_runs_every_combination_reports_and_resumes(cli, model_server, p
         (("sweep", "problems.jsonl", "--vary", "rounds=1,0"), "rounds"),
         (("sweep", "problems.jsonl", "absent.csv"), "absent.csv"),
         (("sweep", "problems.jsonl", "--vary", "rounds"), "KEY=A,B,C"),
+        (("sweep", "problems.jsonl", "--vary", "model=a,b", "--bus", "nats://127.0.0.1:0"), "workers set"),
     ],
 )
 def test_a_mistake_anywhere_in_a_sweep_costs_no_token(refused, model_server, problem_file, arguments, said):

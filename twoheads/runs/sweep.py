@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from twoheads.errors import TwoheadsError
 from twoheads.runs.session import Config
+from twoheads.settings import Staff
 from twoheads.tasks.catalogue import Catalogue
 from twoheads.tasks.files import load
 
@@ -38,7 +39,9 @@ def plan(
         options = {key: value for key, value in chosen.items() if key not in OWN_KEYS}
         own = {**settings, **{key: chosen[key] for key in chosen.keys() - options}}
         own["options"] = {**settings.get("options", {}), **options}
-        method = Config.of(own).method
+        method, _, service = Config.of(own)
+        if service.bus and (fixed := sorted(chosen.keys() & Staff.__struct_fields__)):
+            raise TwoheadsError(f"With --bus, the workers set {fixed[0]}. To vary it, leave --bus out.")
         if (file, method.task) not in checked:
             load(file, Catalogue(), method.task, method.seed)
             checked.add((file, method.task))
