@@ -16,7 +16,7 @@ from typing import NamedTuple
 import aiohttp
 from yarl import URL
 
-from twoheads.errors import InfrastructureError, TwoheadsError
+from twoheads.errors import TwoheadsError
 from twoheads.observability.listener import loopback
 from twoheads.runs.stack import Child, claim_port
 
@@ -93,7 +93,10 @@ async def run_replicas(launches: Sequence[Launch], logs: Path, announce: Callabl
         raise TwoheadsError("vLLM is not installed. In a checkout: pip install '.[vllm]'.")
     for launch in launches:
         claim_port(launch.port)
-    logs.mkdir(parents=True, exist_ok=True)
+    try:
+        logs.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise TwoheadsError(f"Cannot write to {logs}: {error.strerror}. Choose another --logs.") from error
     with ExitStack() as stack:
         children = []
         for launch in launches:
@@ -107,7 +110,7 @@ async def run_replicas(launches: Sequence[Launch], logs: Path, announce: Callabl
             for launch in launches:
                 while not await _answers(session, launch):
                     for child in children:
-                        _expect_loading(child)
+                        child.expect_alive()
                     await asyncio.sleep(0.5)
         announce(" ".join(f"{launch.root}/v1" for launch in launches))
         logger.info("All replicas are up. Give that line as TWOHEADS_BASE_URL. Ctrl-C stops them.")
@@ -132,12 +135,6 @@ async def _answers(session: aiohttp.ClientSession, launch: Launch) -> bool:
         async with session.get(f"{launch.root}/health") as response:
             return response.ok
     return False
-
-
-def _expect_loading(child: Child) -> None:
-    if child.process.poll() is not None:
-        said = child.last_words()
-        raise InfrastructureError(f"The {child.name} did not start. {child.log} ends with: {said}")
 
 
 def _release_gpus(child: Child) -> None:

@@ -26,6 +26,7 @@ from twoheads.bus.jetstream import JetStreamLog
 from twoheads.bus.subjects import ORCHESTRATOR
 from twoheads.errors import InfrastructureError, TwoheadsError
 from twoheads.inference.loading import expect_known_roles, open_model
+from twoheads.runs.lock import locked
 from twoheads.settings import Service, Staff
 
 logger = logging.getLogger(__name__)
@@ -57,6 +58,11 @@ def claim_port(port: int = 0) -> int:
         raise TwoheadsError(
             f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}. Choose another --port."
         ) from error
+
+
+def listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def variables(*groups: Struct) -> dict[str, str]:
@@ -116,7 +122,7 @@ class Child:
     def expect_alive(self) -> None:
         if (status := self.process.poll()) is not None:
             raise (TwoheadsError if status == 2 else InfrastructureError)(
-                f"The {self.name} did not start: {self.last_words()}"
+                f"The {self.name} did not start. {self.log} ends with: {self.last_words()}"
             )
 
     def stop(self) -> None:
@@ -141,7 +147,6 @@ async def run_stack(
     port = claim_port(port)
     local = dict.fromkeys(("bus_creds", "bus_ca", "bus_cert", "bus_key", "stream_replicas"))
     service = replace(service, bus=f"nats://127.0.0.1:{port}", **local)
-    command = nats_command(port, store, {"authorization": login(service)} if service.bus_auth else {})
     names = list(roles.find(["all", *staff.role], roles.seats(staff)))
     Templates(staff.prompts)
     expect_known_roles(staff, names)
@@ -150,13 +155,10 @@ async def run_stack(
         built_in = list(roles.find(["all"], roles.seats(staff)))
         teams = [[name] for name in built_in] + ([list(staff.role)] if staff.role else [])
     else:
-        logger.info(
-            "With no --base-url, the roles share one process, so that they share one copy of the model."
-        )
         teams = [["all", *staff.role]]
-    (logs := store / "logs").mkdir(parents=True, exist_ok=True)
-
-    with ExitStack() as stack:
+    # nats-server takes no lock of its own, and two on one store would overwrite each other's log.
+    with locked(store, "`twoheads up`", "--store"), ExitStack() as stack:
+        (logs := store / "logs").mkdir(exist_ok=True)
         children: list[Child] = []
 
         def start(name: str, *command: str) -> None:
@@ -167,9 +169,16 @@ async def run_stack(
             stack.callback(children[-1].stop)
 
         twoheads = (sys.executable, "-m", "twoheads")
-        start("broker", *command)
-        async with aclosing(await JetStreamLog.open(service)) as log:
+        config = {"authorization": login(service)} if service.bus_auth else {}
+        start("broker", *nats_command(port, store, config))
+        if not staff.base_url:
+            logger.info("With no --base-url, the roles share one process, and so one copy of the model.")
+        while not listening(port):  # It reads its whole store first.
             children[0].expect_alive()
+            if stop.is_set():
+                return
+            await asyncio.sleep(0.05)
+        async with aclosing(await JetStreamLog.open(service)) as log:
             start(ORCHESTRATOR, *twoheads, ORCHESTRATOR, *(f"--strategy={name}" for name in strategies))
             for team in teams:
                 start(f"{team[0]} worker", *twoheads, "worker", *team, *(f"--task={name}" for name in tasks))

@@ -2,7 +2,6 @@
 
 import asyncio
 import signal
-import socket
 import sys
 import time
 from collections.abc import Callable
@@ -12,7 +11,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from twoheads.runs.services import connected
-from twoheads.runs.stack import Child, claim_port, nats_command
+from twoheads.runs.stack import Child, claim_port, listening, nats_command
 from twoheads.settings import Service
 
 
@@ -80,8 +79,7 @@ class Broker:
 
     def _listening(self) -> bool:
         self.child.expect_alive()
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+        return listening(self.port)
 
 
 class Cluster:
