@@ -31,7 +31,8 @@ def load(name: str) -> tuple[Any, Any]:
             raise TwoheadsError(f"`{name}` has no chat template. Set --model to an instruction-tuned model.")
         gpu = torch.cuda.is_available()
         # bfloat16 halves the memory read for each token, but crawls on a CPU that has to emulate it.
-        half = gpu or (torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported())
+        mkldnn = torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]
+        half = gpu or (mkldnn and torch.ops.mkldnn._is_mkldnn_bf16_supported())
         model = transformers.AutoModelForCausalLM.from_pretrained(
             name,
             dtype="auto" if half else torch.float32,
