@@ -108,6 +108,8 @@ def test_any_question_survives_a_csv_file(questions, delimiter):
         ("p.xlsx", "question", "as a workbook"),
         ("p.parquet", "question", "as Parquet"),
         pytest.param("What is " * 40, None, "no such file", id="a question"),
+        ("p.txt", "Why?\nHow?", "one of these endings: .jsonl"),
+        (".", None, "it is a folder"),
         ("absent.csv", None, "no such file. The known sets are aime2024"),
     ],
 )

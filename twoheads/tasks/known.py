@@ -21,17 +21,21 @@ HOMES = {
     "commongen": "https://raw.githubusercontent.com/OpenBMB/AgentVerse/"
     "48fa8381563410babce93aeb3d691ae0700f96d1/data/commongen/commongen_hard.jsonl",
 }
-GATED = " Accept its terms on the hub, and set HF_TOKEN."
+HUB = "https://huggingface.co"
+GATED = ("gpqa_diamond",)
 
 
 def locate(source: str) -> Path:
     """The file of that name, or else the known set."""
+    folder = False
     with suppress(OSError):  # A name that is too long, or in a folder that is closed to us.
-        if Path(source).exists() and not Path(source).is_dir():
+        if Path(source).exists() and not (folder := Path(source).is_dir()):
             return Path(source)
     for name, home in HOMES.items():
         if _squeezed(source) == _squeezed(name):
             return _fetch(name, home)
+    if folder:
+        raise TwoheadsError(f"Cannot read {source}: it is a folder. Name a file in it.")
     raise TwoheadsError(
         f"Cannot read {source}: there is no such file. The known sets are {', '.join(HOMES)}."
     )
@@ -46,7 +50,7 @@ def _fetch(name: str, home: str) -> Path:
     path = cache / f"{name}{Path(home).suffix}"
     if path.exists():
         return path
-    hub = (os.environ.get("HF_ENDPOINT") or "https://huggingface.co").rstrip("/")
+    hub = (os.environ.get("HF_ENDPOINT") or HUB).rstrip("/")
     if not hub.startswith(("http://", "https://")):
         raise TwoheadsError("HF_ENDPOINT is no URL. Start it with https://, or unset it.")
     request = urllib.request.Request(home.format(hub=f"{hub}/datasets"))
@@ -61,8 +65,9 @@ def _fetch(name: str, home: str) -> Path:
             draft.write(content)
         return Path(draft.name).replace(path)
     except (OSError, http.client.HTTPException) as error:
-        hint = GATED if getattr(error, "code", None) in (401, 403) else ""
+        gated = name in GATED and getattr(error, "code", None) in (401, 403)
+        hint = " Accept its terms on the hub, and set HF_TOKEN." if gated else ""
+        public = home.format(hub=f"{HUB}/datasets")
         raise TwoheadsError(
-            f"Cannot fetch {name}: {error}.{hint} You can also download {home.format(hub='datasets')} "
-            "yourself, and give that file."
+            f"Cannot fetch {name}: {error}.{hint} You can also download {public}, and give that file."
         ) from error

@@ -36,7 +36,12 @@ def read_rows(path: Path) -> Rows:
     try:
         yield from READERS.get(path.suffix.lower(), _json)(path)
     except BadRow as error:
-        raise TwoheadsError(f"{path}, {error}") from error
+        hint = (
+            ""
+            if path.suffix.lower() in READERS
+            else f" Or save it with one of these endings: {' '.join(READERS)}"
+        )
+        raise TwoheadsError(f"{path}, {error}{hint}") from error
     except UnicodeError as error:
         way_out = f"Save it as that, with one of these endings: {' '.join(READERS)}"
         raise TwoheadsError(f"{path} is not UTF-8 text. {way_out}") from error
