@@ -13,6 +13,7 @@ from aiohttp import web
 from twoheads.bus.history import open_history
 from twoheads.bus.messages import Job, Result
 from twoheads.errors import TwoheadsError
+from twoheads.observability.reports.comparison import compare
 from twoheads.testing import Scripted, by_role, wait_until
 
 QUESTION = [{"role": "user", "content": "What is six times seven?"}]
@@ -298,3 +299,13 @@ async def test_a_strategy_named_at_the_start_is_a_model(endpoint, tmp_path):
     (tmp_path / "loud.py").write_text(OWN)
     reply = await ask(await endpoint(strategy="loud:shout"), "loud:shout")
     assert reply.choices[0].message.content == "WHAT IS SIX TIMES SEVEN?"
+
+
+async def test_a_report_has_a_row_for_each_strategy_that_was_served(endpoint):
+    client, used = await endpoint(), {}
+    for model in ("solo", "council"):
+        reply = await client.chat.completions.create(
+            model=model, messages=[{"role": "user", "content": "Why?"}]
+        )
+        used[f"served/{model}"] = reply.usage.prompt_tokens
+    assert {row.name: row.roles["all"].prompt_tokens for row in compare([Path("served")]).settings} == used

@@ -354,3 +354,10 @@ async def test_five_thousand_problems_that_no_file_lists_are_all_there_but_few_a
     await expect(page.locator(".row[aria-selected=true] b")).to_be_in_viewport()
     await expect(page.locator("h1")).to_have_text("Problem p-4999")
     assert await page.locator(".row").count() < 40
+
+
+async def test_an_answer_in_words_is_not_set_as_a_formula(run, show):
+    await run(strategy="solo", task="open")
+    page = await show()
+    await expect(page.locator(".stat .value")).to_have_text("Six times seven. \\boxed{42}")
+    await expect(page.locator(".badge.answer")).to_have_count(0)

@@ -3,6 +3,7 @@
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 from statistics import fmean
 from typing import Any, Literal
@@ -10,7 +11,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from twoheads.observability.reports.intervals import Estimate, difference, proportion, sign_test
-from twoheads.observability.reports.records import Record, Tally, find_runs, read_record, tally_roles
+from twoheads.observability.reports.records import Record, Tally, find_runs, read_records, tally_roles
 
 Metric = Literal["accuracy", "score"]
 
@@ -75,7 +76,7 @@ class Report(Struct, frozen=True):
 def compare(folders: Iterable[Path], metric: Metric = "accuracy") -> Report:
     """Each setting is paired with the first one that shares problems with it."""
     groups: list[list[Record]] = []
-    for record in map(read_record, find_runs(folders)):
+    for record in chain.from_iterable(map(read_records, find_runs(folders))):
         if repeats := next((group for group in groups if _repeats(group, record)), None):
             repeats.append(record)
         else:
@@ -114,7 +115,7 @@ def _names(groups: list[list[Record]]) -> list[str]:
         for first, *rest in runs
     ]
     root = os.path.commonpath([home.parent for home in homes])
-    return [str(home.relative_to(root)) for home in homes]
+    return [str(home.relative_to(root) / group[0].served) for home, group in zip(homes, groups, strict=True)]
 
 
 def _scores(group: list[Record], metric: Metric) -> dict[tuple[str, int], float]:
@@ -149,7 +150,7 @@ def _measure(name: str, group: list[Record]) -> Setting:
         tokens=fmean(result.tokens for result in whole) if whole else None,
         lost_tokens=sum(result.lost_tokens for result in results),
         seconds=_latency([result.seconds for result in whole]),
-        roles={role: _role(tally) for role, tally in tally_roles(record.folder for record in group).items()},
+        roles={role: _role(tally) for role, tally in tally_roles(group).items()},
     )
 
 

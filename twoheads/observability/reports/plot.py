@@ -46,5 +46,6 @@ def write_plot(report: Report, path: Path) -> bool:
         try:
             figure.savefig(path, dpi=150)
         except (OSError, ValueError) as error:
-            raise TwoheadsError(f"Cannot write {path}: {error}. Choose another --plot.") from error
+            cause = getattr(error, "strerror", None) or error
+            raise TwoheadsError(f"Cannot write {path}: {cause}. Choose another --plot.") from error
     return True

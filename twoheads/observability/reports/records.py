@@ -1,7 +1,7 @@
 """What a report needs from a run's log, read in one pass for each kind of message."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -48,6 +48,7 @@ class Record(NamedTuple):
     staff: dict[str, dict[str, Any]]  # Each role's model and the like.
     problems: int  # In the file, whether or not they were run.
     results: dict[tuple[str, int], Result]  # By id and question, since two files may use the same ids.
+    served: str = ""  # The strategy, if this is one part of a server's log.
 
 
 def find_runs(folders: Iterable[Path]) -> list[Path]:
@@ -66,25 +67,32 @@ def _started(folder: Path) -> float:
         return next((job.submitted for _, job in history.read(Job)), float("inf"))
 
 
-def read_record(folder: Path) -> Record:
+def read_records(folder: Path) -> Iterator[Record]:
+    """A run is one record. A server has no file of problems, and is one for each strategy asked for."""
+    asked, served = {}, {}
+    results: dict[str, dict[tuple[str, int], Result]] = defaultdict(dict)
     with open_history(folder) as (manifest, history):
-        # Options stand in another order under another seed, so the order of the words is left out.
-        asked = {
-            at.problem: hash(tuple(sorted(job.problem.question.split()))) for at, job in history.read(Job)
-        }
-        results = {(result.id, asked.get(at.problem, 0)): result for at, result in history.read(Result)}
+        for at, job in history.read(Job):
+            # Options stand in another order under another seed, so the order of the words is left out.
+            asked[at.problem] = hash(tuple(sorted(job.problem.question.split())))
+            if not manifest.problems:
+                served[at.problem] = job.strategy
+        for at, result in history.read(Result):
+            results[served.get(at.problem, "")][result.id, asked.get(at.problem, 0)] = result
         staff = {at.path: setup.settings for at, setup in history.read(Setup)}
-    problems = max(len(manifest.problems), len(asked))
-    return Record(folder, manifest.source, manifest.settings, staff, problems, results)
+    for strategy, problems in (Counter(served.values()) or {"": len(manifest.problems)}).items():
+        settings = {"strategy": strategy} if strategy else manifest.settings
+        yield Record(folder, manifest.source, settings, staff, problems, results[strategy], strategy)
 
 
-def tally_roles(folders: Iterable[Path]) -> dict[str, Tally]:
+def tally_roles(records: Iterable[Record]) -> dict[str, Tally]:
     """Each role's work over these runs, and last that of `all`."""
     roles: dict[str, Tally] = defaultdict(Tally)
     everyone = Tally()
-    for folder in folders:
-        with open_history(folder) as (_, history):
+    for record in records:
+        with open_history(record.folder) as (_, history):
             for _, reply in history.read(Reply):
-                roles[reply.role].add(reply)
-                everyone.add(reply)
+                if record.served in ("", reply.strategy):
+                    roles[reply.role].add(reply)
+                    everyone.add(reply)
     return {**roles, "all": everyone}

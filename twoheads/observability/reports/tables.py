@@ -22,7 +22,7 @@ def render(report: Report) -> Iterator[RenderableType]:
     if report.pairs:
         yield _table(
             f"Paired differences in {report.metric}",
-            ["Run", "Less", "Problems", "Points [95%]", "Wins", "Losses", "p"],
+            ["Run", "Against", "Problems", "Points [95%]", "Wins", "Losses", "p"],
             (
                 [p.name, p.baseline, p.problems, _percent(p.difference, "+"), p.wins, p.losses, f"{p.p:.2g}"]
                 for p in report.pairs
@@ -80,7 +80,7 @@ def _seconds(latency: Latency | None) -> str | None:
 
 def _table(title: str, heads: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
     columns = (
-        Column(head, justify="left" if head in ("Run", "Role", "Less") else "right", overflow="fold")
+        Column(head, justify="left" if head in ("Run", "Role", "Against") else "right", overflow="fold")
         for head in heads
     )
     table = Table(

@@ -3,11 +3,12 @@
 Prompts and reasoning are far larger than the rest, so they are left to `exact`, one call at a time.
 """
 
+from html import escape
 from typing import Any
 
 import msgspec
 
-from twoheads.bus.messages import Note, Problem, Reply, Result
+from twoheads.bus.messages import Note, Problem, Reply
 from twoheads.observability.viewer.case import Case, Exchange
 from twoheads.observability.viewer.markup import answer_html, code_html, prose_html
 
@@ -43,20 +44,20 @@ def _question(problem: Problem) -> str:
 
 def _attempt(case: Case, number: int) -> Json:
     job, result = case.jobs.get(number), case.results.get(number)
+    worded = job is not None and job.problem.form != "boxed"
     steps = [_note(step) if isinstance(step, Note) else _call(step, number) for step in case.course(number)]
     return {
         "number": number,
         "job": job and {"strategy": job.strategy, "budget": job.budget, "submitted": job.submitted},
         "verdict": result,
-        "answer": _answer(result, "answer"),
-        "gold": _answer(result, "gold"),
+        "answer": _answer(result.answer if result else None, worded),
+        "gold": _answer(result.gold if result else None, worded),
         "steps": steps,
     }
 
 
-def _answer(result: Result | None, field: str) -> Json | None:
-    text = getattr(result, field, None)
-    return None if text is None else {"html": answer_html(text)}
+def _answer(text: str | None, worded: bool) -> Json | None:
+    return None if text is None else {"html": escape(text) if worded else answer_html(text)}
 
 
 def _note(note: Note) -> Json:

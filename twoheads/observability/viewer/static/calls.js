@@ -30,7 +30,7 @@ const KINDS = {
       ),
     ),
   }),
-  Solve: (solution) => ({ marks: answer(solution.answer) }),
+  Solve: (solution) => ({ marks: solution.answer !== solution.text && answer(solution.answer) }),
   Review: ({ agrees }) => ({ marks: either(agrees, "Agrees", "Disagrees") }),
   Evaluate: ({ correct, confidence }) => ({
     marks: [
@@ -46,7 +46,7 @@ const KINDS = {
   Compare: (groups, { answers }) => ({
     body: h(
       ".prose",
-      `${count(answers.length, "form")} of ${count(new Set(groups).size, "distinct answer")}.`,
+      `${count(answers.length, "form")} of ${count(new Set(groups.filter((first) => first >= 0)).size, "distinct answer")}.`,
     ),
   }),
   // An action of several lines is the code that the solution already shows.

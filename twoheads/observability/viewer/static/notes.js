@@ -8,7 +8,6 @@ const STOPS = {
   lead: "the lead is enough",
   cap: "all samples are drawn",
   budget: "the budget is spent",
-  scattered: "the answers are scattered",
   incomparable: "the answers cannot be compared",
 };
 

@@ -15,7 +15,8 @@ export function showRun({ run, source, settings, models, planned }, rows) {
   const graded = verdicts.filter((verdict) => verdict.correct !== null);
   const total = Math.max(planned, rows.length);
   const figure = (value, name) => h("span", h("b", value), ` ${name}`);
-  const about = [settings.strategy, ...models.map((model) => model.split("/").at(-1))].filter(Boolean);
+  // A server has no planned problems, and each request names its own strategy.
+  const about = [planned && settings.strategy, ...models.map((model) => model.split("/").at(-1))].filter(Boolean);
   document.title = `${source} · twoheads`;
   put(byId("run"), h("b", source), ` ${about.join(" · ")}`);
   byId("run").onclick = () => showDialog(source, fields({ run, models: models.join(", "), ...settings }));
