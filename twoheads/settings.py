@@ -1,10 +1,23 @@
 """Every setting, declared once. The commands' options and the Python API's keywords both come from here."""
 
+import re
 from collections.abc import Mapping
-from typing import Annotated, Any, TypeVar, get_args, get_origin
+from typing import Annotated, Any, TypeVar, cast, get_args, get_origin
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.inspect import (
+    BoolType,
+    FloatType,
+    IntType,
+    LiteralType,
+    Metadata,
+    NoneType,
+    StructType,
+    Type,
+    UnionType,
+    type_info,
+)
 
 from twoheads.errors import TwoheadsError
 from twoheads.sources import resolve
@@ -79,7 +92,29 @@ def convert(values: Mapping[str, Any], into: type[S], what: str) -> S:
     try:
         return msgspec.convert(values, into, strict=False)
     except msgspec.ValidationError as error:
+        field = re.search(r"`\$\.(\w+)`$", str(error))
+        shapes = {each.encode_name: each.type for each in cast(StructType, type_info(into)).fields}
+        if field and (wanted := _in_words(shapes[field[1]])):
+            raise TwoheadsError(
+                f"The {what} `{field[1]}` cannot be `{values[field[1]]}`. Give {wanted}."
+            ) from None
         raise TwoheadsError(f"Bad {what}: {str(error).replace('$.', '')}.") from error
+
+
+def _in_words(shape: Type) -> str | None:
+    """What a number, flag or choice takes. Text is left out, since a bad one may be a secret."""
+    match shape:
+        case Metadata(type=inner) | UnionType(types=(inner, NoneType())):
+            return _in_words(inner)
+        case BoolType():
+            return "true or false"
+        case LiteralType(values=choices):
+            return f"one of {', '.join(map(str, choices))}"
+        case IntType() | FloatType():
+            limits = {"at least": shape.ge, "above": shape.gt, "at most": shape.le, "below": shape.lt}
+            bounds = " and ".join(f"{word} {limit}" for word, limit in limits.items() if limit is not None)
+            return f"a {'whole ' * isinstance(shape, IntType)}number{bounds and ', '}{bounds}"
+    return None
 
 
 def pick(values: dict[str, Any], into: type[S]) -> S:

@@ -9,6 +9,7 @@ import pytest
 
 from twoheads.bus.jetstream import JetStreamLog
 from twoheads.bus.log import OutOfStorage, Queue
+from twoheads.bus.pull import Puller, puller
 from twoheads.errors import InfrastructureError, TwoheadsError
 from twoheads.lifetime import background
 from twoheads.settings import Service
@@ -49,6 +50,20 @@ def answering(log, worked, work=None, slots=64):
             await log.append(reply, b"done")
 
     return lambda: log.consume(ASKS._replace(slots=slots), handle, asyncio.Event())
+
+
+async def test_a_pull_that_expires_unannounced_is_empty_and_not_lost(broker, connect, monkeypatch):
+    async def deaf(self, message):
+        if message.reply:
+            await hearing(self, message)
+
+    hearing, log, arrived = Puller.on_message, await connect(broker.url), []
+    monkeypatch.setattr(Puller, "on_message", deaf)
+    await log.stream.create_consumer("c", ASKS.pattern, {"ack_policy": "none"})
+    await log.append(ask(1), b"x")
+    async with puller(log.connection, arrived.append) as source:
+        assert [await source.pull("c", 8), await source.pull("c", 8, before=1)] == [1, 0]
+    assert len(arrived) == 1
 
 
 async def test_nothing_is_lost_or_done_twice_on_a_bad_network(broker, connect):

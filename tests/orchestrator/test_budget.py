@@ -3,6 +3,7 @@ import random
 import tempfile
 from pathlib import Path
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -62,6 +63,14 @@ def test_a_budget_too_small_for_planning_still_buys_an_answer(solve, model_serve
     model_server.owner = "vllm"
     assert solve(budget=150).answer == "42"
     assert model_server.paths() == ["round1/draft"]
+
+
+@pytest.mark.parametrize("more", [100_000, None])
+def test_a_share_that_pays_for_no_call_is_not_a_wrong_answer(model_server, problem_file, more):
+    file = problem_file(3)
+    starved = twoheads.run(file, "out", base_url=model_server.url, run_budget=100)
+    assert (starved.statuses, starved.graded) == ({"out_of_budget": 3}, 0)
+    assert twoheads.run(file, "out", base_url=model_server.url, run_budget=more).correct == 3
 
 
 def test_problems_are_admitted_in_file_order_and_a_larger_run_budget_takes_the_rest(

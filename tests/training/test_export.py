@@ -119,14 +119,29 @@ REPAIRS = {
 
 
 def test_a_repaired_call_is_one_row_with_its_first_prompt_and_the_accepted_reply(run, rows):
-    card = export(run(1, REPAIRS, options=PAIR))
+    anew = {DRAFT: lambda seen: "Six sevens make \\boxed{42}" if seen.repair else "No idea."}
+    card = export(run(1, REPAIRS | anew, options=PAIR))
     assert [[turn["role"] for turn in row["messages"]] for row in rows(OUT)] == [
         ["system", "user", "assistant"]
     ] * 4
-    assert replies(rows)[DRAFT].endswith("</think>\n\n\\boxed{42}")
+    assert replies(rows)[DRAFT].endswith("</think>\n\nSix sevens make \\boxed{42}")
+    assert "No idea" not in replies(rows)[DRAFT]
     assert "Gibberish" not in OUT.read_text()
     assert card.remarks["repaired"] == 2
-    assert "only the answer (--repairs joined adds the work) | 1 |" in CARD.read_text()
+
+
+def test_a_bare_answer_or_verdict_from_a_repair_is_no_row(run, rows):
+    verdict = {CRITIC: lambda seen: "[Agree]" if seen.repair else "Seven sixes are 42 as well."}
+    export(run(1, REPAIRS | verdict, options=PAIR))
+    assert list(replies(rows)) == ["round1/recruiter", "round1/evaluator"]
+    assert "(--repairs joined keeps it with its work) | 2 |" in CARD.read_text()
+
+
+def test_the_card_claims_no_grading_where_none_was_asked_for(run):
+    export(folder := run(1, options=PAIR))
+    assert "A grader checked" in CARD.read_text()
+    export(folder, min_score=0)
+    assert "A grader checked" not in CARD.read_text()
 
 
 def test_repairs_can_be_joined_to_the_work_that_they_complete_or_skipped(run, rows):
@@ -152,10 +167,10 @@ def test_a_tree_gives_its_winning_path(run, rows):
     assert list(replies(rows)) == calls
 
 
-def test_a_vote_gives_only_the_samples_that_won(run, rows):
-    export(
-        run(1, {"wave1/sample2": "\\boxed{7}"}, strategy="vote", options={"samples": 11, "adaptive": False})
-    )
+@pytest.mark.parametrize("answer", ["42", "1" * 300], ids=["short", "long"])
+def test_a_vote_gives_only_the_samples_that_won(run, rows, answer):
+    samples = {f"wave1/sample{n}": f"Way {n}: \\boxed{{{7 if n == 2 else answer}}}" for n in range(1, 12)}
+    export(run(1, samples, strategy="vote", options={"samples": 11, "adaptive": False}), min_score=0)
     assert list(replies(rows)) == [f"wave1/sample{n}" for n in range(1, 12) if n != 2]
 
 

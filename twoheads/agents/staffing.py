@@ -23,6 +23,8 @@ async def staffed(
     skills, templates = roles.find([*names, *staff.role], roles.seats(staff)), Templates(staff.prompts)
     if "all" in names:
         expect_known_roles(staff, skills)
+    if not staff.role:
+        templates.warn_of_strays()
     models: dict[Source, Model] = {}
     try:
         desks = {}

@@ -1,5 +1,6 @@
 """Prompt templates. A file of the same name in the user's folder replaces the built-in one."""
 
+import logging
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,8 @@ import jinja2
 
 from twoheads.bus.subjects import digest
 from twoheads.errors import TwoheadsError
+
+logger = logging.getLogger(__name__)
 
 BUILT_IN = Path(__file__).parent / "prompts"
 
@@ -27,7 +30,7 @@ _built_in = cache(_environment)  # A user's folder is read anew for each run.
 
 class Templates:
     def __init__(self, folder: str | None) -> None:
-        own = sorted(Path(folder).glob("*.j2")) if folder else []
+        own = self._own = sorted(Path(folder).glob("*.j2")) if folder else []
         if folder and not own:
             raise TwoheadsError(f"--prompts {folder} holds no .j2 file. The built-in ones are in {BUILT_IN}.")
         self._template = cache(partial(_compile, _environment(folder) if folder else _built_in()))
@@ -42,6 +45,15 @@ class Templates:
             digest(b"".join(path.name.encode() + path.read_bytes() for path in own)) if own else None
         )
         self.system = self.render("system")
+
+    def warn_of_strays(self) -> None:
+        """Where no role of the user's own could use it, a template of a new name is most likely a typo."""
+        known = sorted(path.name for path in BUILT_IN.glob("*.j2"))
+        for path in self._own:
+            if path.name not in known and not any(
+                path.name.encode() in each.read_bytes() for each in self._own
+            ):
+                logger.warning("%s replaces no template. There are: %s.", path, ", ".join(known))
 
     def render(self, name: str, **values: Any) -> str:
         try:

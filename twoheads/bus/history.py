@@ -22,7 +22,7 @@ from twoheads.bus.messages import (
 )
 from twoheads.bus.sqlite import scan
 from twoheads.bus.subjects import Address, parse, select
-from twoheads.bus.typed import M
+from twoheads.bus.typed import UNREADABLE, M
 from twoheads.errors import TwoheadsError
 
 LOG_FILE = "log.sqlite"
@@ -41,7 +41,7 @@ class History:
         for entry in scan(self.db, select(self.run, problem, KINDS[kind]), after):
             try:
                 yield parse(entry.subject), msgspec.json.decode(entry.data, type=kind)
-            except (ValueError, msgspec.DecodeError):
+            except UNREADABLE:
                 continue  # A malformed message, which was reported when it arrived.
 
     def result(self, problem: str) -> Result | None:

@@ -16,6 +16,8 @@ logger = logging.getLogger(__name__)
 
 M = TypeVar("M", bound=Struct)
 
+UNREADABLE = (ValueError, msgspec.DecodeError, RecursionError)  # What decoding a foreign body may raise.
+
 Observer = Callable[[Address, Struct], None]
 """Told of each message that this process is the first to write, and so of nothing twice on a replay."""
 
@@ -27,7 +29,7 @@ class Malformed(TwoheadsError):
 def decode(at: Address, data: bytes | msgspec.Raw, kind: Any) -> Any:
     try:
         return msgspec.json.decode(data, type=kind)
-    except (ValueError, msgspec.DecodeError, RecursionError) as error:
+    except UNREADABLE as error:
         fault = f"the malformed {at.kind} at {at.subject}: {error}"
         logger.warning("Set aside %s", fault)
         raise Malformed(f"Set aside {fault}") from None

@@ -29,6 +29,8 @@ class Key(NamedTuple):
 
 class Access:
     def __init__(self, url: str, key: Key) -> None:
+        if re.search(r",\s*https?://", url):
+            raise TwoheadsError("One --base-url names one server. Repeat the option for a pool.")
         try:
             given = URL(url.strip() if "://" in url else f"http://{url.strip()}")
         except ValueError:

@@ -1,5 +1,6 @@
 """Open the models that a worker's settings name."""
 
+import logging
 from collections.abc import Collection
 from importlib.util import find_spec
 from typing import NamedTuple
@@ -11,6 +12,8 @@ from twoheads.errors import TwoheadsError
 from twoheads.inference.access import Access, Key
 from twoheads.inference.model import Model
 from twoheads.settings import DEFAULT_MODEL, Staff
+
+logger = logging.getLogger(__name__)
 
 
 class Source(NamedTuple):
@@ -63,6 +66,7 @@ async def open_model(staff: Staff, patience: float, source: Source | None = None
             "Running a model in-process needs the `local` extra: in a checkout, pip install '.[local]'. "
             "Or name a server with --base-url."
         )
+    logger.info("Loading %s.", model or DEFAULT_MODEL)
     from twoheads.inference.engine import Engine
 
     return await anyio.to_thread.run_sync(Engine, model or DEFAULT_MODEL, abandon_on_cancel=True)

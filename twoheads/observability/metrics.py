@@ -15,8 +15,9 @@ from twoheads.bus.messages import Failure, Job, Note, Outcome, Reply, Result
 from twoheads.bus.requests import Critique, Decision, Evaluation
 from twoheads.bus.steps import Search
 from twoheads.bus.subjects import ORCHESTRATOR, Address
+from twoheads.bus.typed import UNREADABLE
 from twoheads.observability.gauges import Gauges, Names
-from twoheads.observability.tap import MALFORMED, Tap
+from twoheads.observability.tap import Tap
 from twoheads.orchestrator.ballots import Tally
 from twoheads.orchestrator.council import CAPS, Discussion, Plan
 from twoheads.orchestrator.strategies import BUILT_IN
@@ -67,7 +68,7 @@ class Metrics:
 
     def count(self, at: Address, message: Struct) -> None:
         # A user's own request or note may share a name with one of ours, and nothing else.
-        with suppress(*MALFORMED):
+        with suppress(*UNREADABLE):
             if isinstance(message, Reply):
                 self._reply(message)
             elif isinstance(message, Note):

@@ -13,7 +13,7 @@ from msgspec import Raw, Struct
 
 from twoheads.bus.messages import Attempt, Failure, Job, Note, Outcome, Reply
 from twoheads.bus.subjects import ORCHESTRATOR, Address
-from twoheads.observability.tap import MALFORMED
+from twoheads.bus.typed import UNREADABLE
 
 PROVIDER = "twoheads"
 MAX_FIGURES = 32  # Of one result or note. They may be a user's own, of any size.
@@ -50,7 +50,7 @@ class Trace:
         self._notes: dict[tuple[int, str], dict[str, float]] = {}
 
     def add(self, at: Address, data: bytes) -> None:
-        with suppress(*MALFORMED):
+        with suppress(*UNREADABLE):
             if at.kind == "reply":
                 reply = msgspec.json.decode(data, type=Reply)
                 self.calls[at.attempt, reply.path] = list(self._call(at.attempt, reply))

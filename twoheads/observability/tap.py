@@ -11,12 +11,11 @@ import msgspec
 from twoheads.bus.log import Delivery, Entry, Handle, Log, Queue
 from twoheads.bus.messages import Cost
 from twoheads.bus.subjects import ORCHESTRATOR, Address, parse
+from twoheads.bus.typed import UNREADABLE
 
 if TYPE_CHECKING:
     from twoheads.observability.spans import Trace
     from twoheads.observability.tracer import Tracer
-
-MALFORMED = (ValueError, msgspec.DecodeError, RecursionError)  # The service that reads a message reports it.
 
 
 class Held:
@@ -32,7 +31,7 @@ class Held:
             self.unanswered.pop(at.path, "")
             if at.path in self.tokens:
                 return
-            with suppress(*MALFORMED):
+            with suppress(*UNREADABLE):
                 self.tokens[at.path] = msgspec.json.decode(data, type=Cost).tokens
         if self.trace:
             self.trace.add(at, data)

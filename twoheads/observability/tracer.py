@@ -24,10 +24,9 @@ from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, Trace
 from twoheads.bus.log import Log
 from twoheads.bus.messages import Job
 from twoheads.bus.subjects import Address, select
-from twoheads.bus.typed import Bus
+from twoheads.bus.typed import UNREADABLE, Bus
 from twoheads.errors import TwoheadsError
 from twoheads.observability.spans import Span, Trace, trace_id
-from twoheads.observability.tap import MALFORMED
 
 logger = logging.getLogger(__name__)
 
@@ -55,7 +54,7 @@ class Tracer:
     def begin(self, at: Address, job: bytes) -> Trace | None:
         sampling = self._sampler.should_sample(None, trace_id(at.run, at.problem), "")
         if sampling.decision is Decision.RECORD_AND_SAMPLE:
-            with suppress(*MALFORMED):
+            with suppress(*UNREADABLE):
                 return Trace(at, msgspec.json.decode(job, type=Job), self._text)
         return None
 

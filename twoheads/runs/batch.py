@@ -3,6 +3,7 @@
 import asyncio
 import sys
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import anyio
 import msgspec
@@ -19,7 +20,6 @@ from twoheads.tasks.task import Item
 
 MIN_SHARE = 4096  # A run's budget is not spread thinner than this: some problems are better than none.
 STRIDE = 4  # Problems admitted in one turn of the event loop, so that the first do not wait for the last.
-NO_ROOM = "The run's budget had no room for it."
 
 
 class Batch:
@@ -34,6 +34,7 @@ class Batch:
         self.session, self.submitter, self.items, self.pace = session, session.submitter, items, pace
         self.wanted = items[: pace.limit]
         self._demand = demand
+        self._finish = partial(self.submitter.finish, rationed=session.method.budget is None)
         self._in_flight = 0
         self._ended = asyncio.Event()
         self._committed = 0  # Tokens spent, plus what the problems in flight may still spend.
@@ -80,7 +81,7 @@ class Batch:
         self.session.start()
 
         async def settle(item: Item, at: Address, counted: int) -> None:
-            result = await self.submitter.finish(item, at, earlier=True)
+            result = await self._finish(item, at, earlier=True)
             self._committed += result.tokens - counted
             if result.final:
                 self._append(result)
@@ -108,7 +109,7 @@ class Batch:
             if self.submitter.outage or self.submitter.cancelled or not self._demand(item):
                 return
             if needed > self._room:
-                self._report(await self.submitter.decline(item, NO_ROOM))
+                self._report(await self.submitter.decline(item))
             else:
                 self._start(item, needed, share)
             if place % STRIDE == STRIDE - 1:
@@ -121,10 +122,11 @@ class Batch:
     def _share(self, item: Item, waiting: int) -> tuple[int | None, int]:
         """A problem's budget, and how much of the run's budget has to be set aside for it."""
         budget = self.session.method.budget
+        # Replies that were paid for can be reused only under the same budget.
+        earlier = self.submitter.earlier(item) if self.submitter.spent(token(item.problem.id)) else None
         if self.pace.run_budget is None:
-            earlier = None if budget else self.submitter.earlier(item)
             return earlier.job.budget if earlier else budget, 0
-        if (earlier := self.submitter.earlier(item)) and earlier.job.budget:
+        if earlier and earlier.job.budget:
             return earlier.job.budget, int(self._still_needs(earlier))
         among = max(min(waiting, self._demand(item) - self._in_flight), 1)
         share = budget or max(int(self._room) // among, min(MIN_SHARE, self.pace.run_budget))
@@ -157,7 +159,7 @@ class Batch:
             )
             if self.submitter.cancelled:  # While this one was on its way.
                 await self.submitter.cancel(at, "cancelled")
-            result = await self.submitter.finish(item, at)
+            result = await self._finish(item, at)
             self._committed += result.tokens - counted
             self._in_flight -= 1
             self._report(result)

@@ -15,6 +15,7 @@ from twoheads.bus.sqlite import SqliteLog
 from twoheads.bus.subjects import digest
 from twoheads.errors import TwoheadsError
 from twoheads.headroom import headroom
+from twoheads.runs.summary import RESULTS_FILE
 from twoheads.tasks.task import Item
 
 WAY_OUT = "Put that back, or choose another --out."
@@ -33,9 +34,9 @@ async def open_record(folder: Path) -> AsyncIterator[SqliteLog]:
     except OSError as error:
         raise TwoheadsError(f"Cannot write to {folder}: {error.strerror}. Choose another --out.") from error
     try:
-        if (folder / "results.jsonl").exists() and not (folder / LOG_FILE).exists():
+        if (folder / RESULTS_FILE).exists() and not (folder / LOG_FILE).exists():
             raise TwoheadsError(
-                f"{folder} has a results.jsonl, but no log to resume from. Choose another --out."
+                f"{folder} has a {RESULTS_FILE}, but no log to resume from. Choose another --out."
             )
         with headroom():
             async with aclosing(SqliteLog(folder / LOG_FILE)) as record:
@@ -50,6 +51,9 @@ def describe(source: str, items: Sequence[Item], settings: dict[str, Any]) -> Ma
 
 
 def expect_same_run(folder: Path, old: Manifest, new: Manifest) -> None:
+    if bool(old.problems) != bool(new.problems):
+        owner = "a run of problems" if old.problems else "`twoheads serve`"
+        raise TwoheadsError(f"{folder} belongs to {owner}. Choose another --out.")
     expect_same_settings(folder, old.settings, new.settings)
     for id in old.problems | new.problems:
         if old.problems.get(id) != new.problems.get(id):

@@ -48,7 +48,11 @@ class Config(NamedTuple):
         if rest:
             raise TwoheadsError(f"Unknown setting `{min(rest)}`. A strategy's options go in options={{...}}.")
         config = cls(method, staff, service)
-        return config._replace(method=config.completed(method))
+        complete = config.completed(method)
+        if method.strategy in ("council", "m500") and complete.options["ceo"]:
+            for name in sorted(method.options.keys() & {"team", "max_tokens"}):
+                logger.warning("The CEO chooses `%s`, so yours is not used. Add --set ceo=false.", name)
+        return config._replace(method=complete)
 
     def completed(self, method: Method) -> Method:
         defaults = DEMO_COUNCIL if self.demo and method.strategy == "council" else {}

@@ -13,12 +13,14 @@ from twoheads.bus.history import History
 from twoheads.bus.messages import Cancel, Cost, Failure, Job, Outcome, Reply, Result, Status
 from twoheads.bus.sqlite import SqliteLog, scan
 from twoheads.bus.subjects import ORCHESTRATOR, WHOLE_RUN, Address, parse, select, token
-from twoheads.bus.typed import Bus, Malformed
+from twoheads.bus.typed import UNREADABLE, Bus, Malformed
 from twoheads.lifetime import background
 from twoheads.runs.mirror import Mirror
 from twoheads.settings import Method
 from twoheads.tasks.catalogue import Catalogue
 from twoheads.tasks.task import Item
+
+NO_ROOM = "The run's budget had no room for it."
 
 
 class Watcher:
@@ -91,7 +93,7 @@ class Submitter:
                         tasks.start_soon(self.cancel, end, "cancelled")
                 try:
                     self.watcher.logged(at, data)
-                except (msgspec.DecodeError, UnicodeError, RecursionError):
+                except UNREADABLE:
                     continue  # A malformed message, which whoever needs it reports.
 
     async def under_way(self, at: Address) -> bool:
@@ -129,10 +131,11 @@ class Submitter:
         await self._send(at, job)
         return at
 
-    async def finish(self, item: Item, at: Address, earlier: bool = False) -> Result:
+    async def finish(self, item: Item, at: Address, earlier: bool = False, rationed: bool = False) -> Result:
         """Wait for a submitted problem to end, grade it, and log the verdict.
 
         One that ended `earlier` than this process began says nothing about the model server now.
+        One that is `rationed` by the run's budget has not had its chance if that paid for no call.
         """
         self._need(ORCHESTRATOR)
         end = at.to("outcome")
@@ -145,6 +148,8 @@ class Submitter:
         finally:
             del self._waiting[end]
         failure = outcome.failure
+        if rationed and outcome.status == "out_of_budget" and not self.spent(at.problem):
+            failure = Failure("budget", NO_ROOM)
         if failure and failure.kind == "unavailable" and not earlier:
             self.outage = failure
         grade = None if failure else await self._tasks[item.problem.task].grade(item, outcome.answer)
@@ -161,12 +166,12 @@ class Submitter:
             error=failure.detail if failure else None,
         )
 
-    async def decline(self, item: Item, reason: str) -> Result:
+    async def decline(self, item: Item) -> Result:
         """Record that the run's budget had no room for a problem."""
         latest = self.verdict(item)
-        if latest and latest.error == reason:
+        if latest and latest.error == NO_ROOM:
             return latest
-        return await self._judge(item, self._next(item, "result"), status="out_of_budget", error=reason)
+        return await self._judge(item, self._next(item, "result"), status="out_of_budget", error=NO_ROOM)
 
     async def cancel(self, at: Address, reason: str) -> None:
         """Workers drop the problem's requests, and it ends as `cancelled`."""

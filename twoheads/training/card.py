@@ -15,6 +15,8 @@ from twoheads.training.settings import Filters
 from twoheads.training.traces import Trace
 
 BAR, CATEGORIES = 30, 20
+GRADED = "A grader checked the final answers; nobody has checked the steps."
+UNGRADED = "Traces were kept whether their answers are right or not."
 
 FACTORY = """\
 {{"twoheads": {{"file_name": {name}, "formatting": "sharegpt", "columns": {{"messages": "messages"}},
@@ -62,7 +64,7 @@ class Card:
             f"# Data card for {_code(name)}",
             f"{self.roles.total()} rows from {self.fates[Fate.KEPT]} traces, one row for each agent call. "
             f"The traces are model-generated, by {models}, and any screening is model-labelled. "
-            "A grader checked the final answers; nobody has checked the steps.",
+            + (GRADED if self.filters.min_score else UNGRADED),
             "## Runs",
             "\n".join(f"{number}. {_code(source)}" for number, source in enumerate(self.sources, 1)),
             "## Filters",

@@ -109,7 +109,7 @@ def write(traces: Traces, out: Path, card: Card, size: int | None = None) -> Car
     if not card.fates:
         raise TwoheadsError("No rows: no problem has been run. Run some first.")
     if not card.roles:
-        raise TwoheadsError(f"No rows. Of {card.fates.total()} traces, removed were {card.removed}.")
+        raise TwoheadsError(f"No rows, since all {card.fates.total()} traces were removed: {card.removed}.")
     return card
 
 

@@ -6,13 +6,15 @@ from msgspec import Struct
 
 from twoheads.bus.messages import Attempt, Chat, Reply
 from twoheads.bus.requests import Review, Solve
+from twoheads.bus.steps import Act
 from twoheads.training.traces import Trace
 
 # Their repairs ask only for the missing end, the box or the verdict, and the team reads both parts as one.
 COMPLETED = (Solve.__name__, Review.__name__)
+WORKED = (*COMPLETED, Act.__name__)  # Their replies are meant to show their work.
 
 FAILED, CUT, SKIPPED, REPAIRED = "left out: failed", "left out: cut off", "left out: repaired", "repaired"
-BARE = "repaired solutions that are only the answer (--repairs joined adds the work)"
+BARE = "left out: repaired by a bare answer or verdict (--repairs joined keeps it with its work)"
 
 
 class Row(Struct, frozen=True, kw_only=True):
@@ -51,9 +53,6 @@ def rows_of(trace: Trace, run: int, repairs: str) -> tuple[list[Row], Counter[st
             continue
         if reply.attempts[0].error:
             remarks[REPAIRED] += 1
-            remarks[BARE] += (
-                reply.kind == Solve.__name__ and repairs == "accepted" and bool(reply.attempts[0].text)
-            )
         text = "\n\n".join(part.text for part in parts)
         if thought := "\n\n".join(part.reasoning for part in parts if part.reasoning):
             text = f"<think>\n{thought}\n</think>\n\n{text}"
@@ -84,6 +83,13 @@ def _parts(reply: Reply, repairs: str) -> list[Attempt] | str:
     if failed and repairs == "skip":
         return SKIPPED
     begun = [each for each in failed if each.text] if repairs == "joined" and reply.kind in COMPLETED else []
+    # Paired with the first prompt, an ending alone would teach the student to skip the work.
+    if not begun and reply.kind in WORKED and any(_length(last) < _length(each) for each in failed):
+        return BARE
     parts = [*begun[:1], last]
     # A reply that hit its cap would teach the student to end in mid-sentence.
     return CUT if any(part.finish == "length" for part in parts) else parts
+
+
+def _length(attempt: Attempt) -> int:
+    return len(attempt.reasoning) + len(attempt.text)

@@ -35,18 +35,22 @@ class Trace(NamedTuple):
             by_path = {reply.path: reply for reply in self.replies}
             return [by_path[path] for path in searches[-1].calls if path in by_path]
         if tallies := self.noted(Tally):
-            backers = [votes.samples for votes in tallies[-1].votes if votes.answer == self.result.answer]
-            won = {f"sample{number}" for samples in backers for number in samples}
-            names = (reply.path.rpartition("/")[2] for reply in self.replies)
-            return [
-                reply
-                for reply, name in zip(self.replies, names, strict=True)
-                if name in won or not name.startswith("sample") or self._gave_the_answer(reply)
-            ]
+            samples = {_name(reply): reply for reply in self.replies if _name(reply).startswith("sample")}
+            won = {name for name, sample in samples.items() if self._gave_the_answer(sample)}
+            for votes in tallies[-1].votes:
+                backers = {f"sample{number}" for number in votes.samples}
+                # A tally shortens a long answer, so the solution is looked for too.
+                if votes.answer == self.result.answer or backers & won:
+                    won |= backers
+            return [reply for reply in self.replies if _name(reply) in won or _name(reply) not in samples]
         return self.replies
 
     def _gave_the_answer(self, sample: Reply) -> bool:
         return not sample.failure and msgspec.json.decode(sample.result)["text"] == self.result.solution
+
+
+def _name(reply: Reply) -> str:
+    return reply.path.rpartition("/")[2]
 
 
 def read_trace(history: History, problem: str) -> Trace | None:

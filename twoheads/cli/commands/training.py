@@ -75,7 +75,7 @@ def _announce(card: "Card", out: Path) -> None:
 
     click.echo(f"{card.roles.total()} rows from {card.fates[Fate.KEPT]} traces are in {out}")
     if card.remarks[BARE]:
-        click.echo(f"Among them are {card.remarks[BARE]} {BARE}.")
+        click.echo(f"{card.remarks[BARE]} calls were {BARE}.")
     click.echo(f"Removed: {card.removed or 'none'}.\nThe data card is {card_path(out)}")
 
 
