@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -71,3 +73,15 @@ def test_a_mistake_anywhere_in_a_sweep_costs_no_token(refused, model_server, pro
 def test_grade_and_report_say_what_they_lack(refused, problem_file):
     assert "row 1: there is no `response`" in refused("grade", problem_file(1))
     assert "not a run's folder" in refused("report", ".")
+
+
+def test_a_folder_that_cannot_be_written_can_be_read(cli, model_server, problem_file):
+    cli("run", problem_file(2), "--out", "out", "--base-url", model_server.url)
+    sealed = "bwrap", "--dev-bind", "/", "/", "--ro-bind", *[Path("out").resolve()] * 2
+    done = subprocess.run(
+        [*sealed, sys.executable, "-m", "twoheads", "report", "out", "--plot", "plot.png"],
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    assert "100.0%" in done.stdout

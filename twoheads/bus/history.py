@@ -1,5 +1,6 @@
 """Read a run back from the log in its folder."""
 
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -31,6 +32,10 @@ KINDS: dict[type, str] = {
 } | {Cost: "reply"}
 
 
+class _Versioned(msgspec.Struct):
+    format: object = None
+
+
 class History:
     def __init__(self, db: sqlite3.Connection, run: str) -> None:
         self.db = db
@@ -52,7 +57,7 @@ class History:
 def manifest_of(db: sqlite3.Connection) -> Manifest | None:
     """The manifest is a folder's first entry."""
     row = db.execute("SELECT data FROM entries ORDER BY sequence LIMIT 1").fetchone()
-    if row and (version := msgspec.json.decode(row[0]).get("format")) != FORMAT:
+    if row and (version := msgspec.json.decode(row[0], type=_Versioned).format) != FORMAT:
         raise TwoheadsError(f"This log has format {version}, and this twoheads reads {FORMAT}. Upgrade it.")
     return row and msgspec.json.decode(row[0], type=Manifest)
 
@@ -63,7 +68,9 @@ def open_history(folder: Path) -> Iterator[tuple[Manifest, History]]:
     path = folder / LOG_FILE
     if not path.is_file():
         raise TwoheadsError(f"{folder} is not a run's folder: it has no {LOG_FILE}.")
-    with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as db:
+    # A reader has to make SQLite's side files, unless it promises that nobody is writing.
+    sealed = not (os.access(folder, os.W_OK) or (folder / f"{LOG_FILE}-wal").exists())
+    with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro&immutable={sealed}", uri=True)) as db:
         try:
             manifest = manifest_of(db)
         except sqlite3.Error as error:

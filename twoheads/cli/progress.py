@@ -11,7 +11,7 @@ from twoheads.api import arun
 from twoheads.bus.messages import Result
 from twoheads.cli.loop import block
 from twoheads.runs.submitter import Watcher
-from twoheads.runs.summary import Summary
+from twoheads.runs.summary import RESULTS_FILE, Summary
 
 
 def describe(summary: Summary, graded: bool = True) -> str:
@@ -63,16 +63,21 @@ def run_with_bar(file: str, out: Path, settings: dict[str, Any], quiet: bool = F
     """Whether no problem failed. A quiet run leaves standard output alone."""
     with Bar() as bar:
         summary = block(arun(file, out, bar, **settings), farewell="Stopped. The same command resumes.")
-    click.echo(f"{describe(summary)}\nResults are in {out / 'results.jsonl'}", err=quiet)
+    click.echo(f"{describe(summary)}\nResults are in {out / RESULTS_FILE}", err=quiet)
     if summary.statuses.get("answered") and not summary.graded and summary.settings["task"] != "open":
         click.echo("Nothing was graded: that takes an `answer` column, or `tests` for code.", err=True)
     if bar.unadmitted:
         click.echo(f"{bar.unadmitted} did not fit in --run-budget. Raise it, and run this again.", err=True)
     if bar.starved:
         click.echo(
-            f"{bar.starved} had too few tokens for any model call. Raise the budget, with another --out.",
+            f"{bar.starved} had too few tokens for any model call. Raise --budget, with another --out.",
             err=True,
         )
+    return none_failed(summary)
+
+
+def none_failed(summary: Summary) -> bool:
+    """Says so if any did."""
     if failed := summary.statuses.get("failed"):
         click.echo(
             f"{failed} failed, and the same command retries them. The first: {summary.first_error}", err=True

@@ -11,37 +11,27 @@ import torch
 import transformers
 
 from twoheads.bus.messages import Chat, Failure, Usage
-from twoheads.errors import TwoheadsError
 from twoheads.inference.batching import Sequence
 from twoheads.inference.chat import render
 from twoheads.inference.model import Completion, ModelError, Prompt
 from twoheads.inference.prepack import prepack
+from twoheads.inference.pretrained import cpu_has_bfloat16, opening
 from twoheads.inference.scheduler import Generation, Scheduler
 
 CPU_MAX_REPLY = 320
 
 
 def load(name: str) -> tuple[Any, Any]:
-    transformers.logging.set_verbosity_error()
     if not sys.stderr.isatty():
         transformers.logging.disable_progress_bar()
-    try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-        if not tokenizer.chat_template:
-            raise TwoheadsError(f"`{name}` has no chat template. Set --model to an instruction-tuned model.")
-        gpu = torch.cuda.is_available()
-        # bfloat16 halves the memory read for each token, but crawls on a CPU that has to emulate it.
-        mkldnn = torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]
-        half = gpu or (mkldnn and torch.ops.mkldnn._is_mkldnn_bf16_supported())
+    gpu = torch.cuda.is_available()
+    with opening(name) as tokenizer:
         model = transformers.AutoModelForCausalLM.from_pretrained(
             name,
-            dtype="auto" if half else torch.float32,
+            dtype="auto" if gpu or cpu_has_bfloat16() else torch.float32,
             device_map="auto" if gpu else None,
             trust_remote_code=False,
         )
-    except (OSError, ValueError) as error:
-        cause = str(error).strip().splitlines()[0]
-        raise TwoheadsError(f"Cannot load the model `{name}`: {cause} Check --model.") from None
     if not gpu:
         prepack(model)
     return tokenizer, model.eval()

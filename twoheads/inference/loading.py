@@ -1,6 +1,7 @@
 """Open the models that a worker's settings name."""
 
 import logging
+import sys
 from collections.abc import Collection
 from importlib.util import find_spec
 from typing import NamedTuple
@@ -66,7 +67,8 @@ async def open_model(staff: Staff, patience: float, source: Source | None = None
             "Running a model in-process needs the `local` extra: in a checkout, pip install '.[local]'. "
             "Or name a server with --base-url."
         )
-    logger.info("Loading %s.", model or DEFAULT_MODEL)
+    if sys.stderr.isatty():
+        logger.info("Loading %s.", model or DEFAULT_MODEL)
     from twoheads.inference.engine import Engine
 
     return await anyio.to_thread.run_sync(Engine, model or DEFAULT_MODEL, abandon_on_cancel=True)

@@ -6,7 +6,6 @@ from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
 from typing import Any
 
-import filelock
 import msgspec
 
 from twoheads.bus.history import LOG_FILE
@@ -15,6 +14,7 @@ from twoheads.bus.sqlite import SqliteLog
 from twoheads.bus.subjects import digest
 from twoheads.errors import TwoheadsError
 from twoheads.headroom import headroom
+from twoheads.runs.lock import locked
 from twoheads.runs.summary import RESULTS_FILE
 from twoheads.tasks.task import Item
 
@@ -23,26 +23,13 @@ WAY_OUT = "Put that back, or choose another --out."
 
 @asynccontextmanager
 async def open_record(folder: Path) -> AsyncIterator[SqliteLog]:
-    lock = filelock.FileLock(folder / ".lock", blocking=False)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except filelock.Timeout:
-        raise TwoheadsError(
-            f"Another run is writing {folder}. Wait for it, or choose another --out."
-        ) from None
-    except OSError as error:
-        raise TwoheadsError(f"Cannot write to {folder}: {error.strerror}. Choose another --out.") from error
-    try:
+    with locked(folder, "run"), headroom():
         if (folder / RESULTS_FILE).exists() and not (folder / LOG_FILE).exists():
             raise TwoheadsError(
                 f"{folder} has a {RESULTS_FILE}, but no log to resume from. Choose another --out."
             )
-        with headroom():
-            async with aclosing(SqliteLog(folder / LOG_FILE)) as record:
-                yield record
-    finally:
-        lock.release()
+        async with aclosing(SqliteLog(folder / LOG_FILE)) as record:
+            yield record
 
 
 def describe(source: str, items: Sequence[Item], settings: dict[str, Any]) -> Manifest:

@@ -7,8 +7,8 @@ from typing import cast
 
 from msgspec import Struct
 
-from twoheads.bus.history import manifest_of
 from twoheads.bus.jetstream import JetStreamLog
+from twoheads.bus.messages import Manifest
 from twoheads.bus.sqlite import SqliteLog
 from twoheads.bus.subjects import WHOLE_RUN, Address
 from twoheads.bus.typed import Bus
@@ -39,16 +39,15 @@ def submitter_of(run: str) -> str:
 
 
 class Mirror:
-    def __init__(self, bus: Bus, record: SqliteLog, run: str) -> None:
-        self._bus, self._record, self._run = bus, record, run
+    def __init__(self, bus: Bus, record: SqliteLog, manifest: Manifest) -> None:
+        self._bus, self._record, self._manifest, self._run = bus, record, manifest, manifest.run
         record.linger = LINGER
         self._stay = ""
         self.newcomer = False  # Whether the bus did not know the run.
 
     async def open(self, now: int) -> int:
         """Announce the run if it is new here. Returns the position up to which the folder has it."""
-        manifest = manifest_of(self._record.db)
-        assert manifest is not None
+        manifest = self._manifest
         new = Opening(secrets.token_hex(8), now, manifest.source, len(manifest.problems), time.time())
         opening = await self._bus.put(opening_of(self._run), new)
         self._stay, self.newcomer = opening.stay, opening is new

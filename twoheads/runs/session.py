@@ -126,10 +126,10 @@ async def open_session(
                         f"No model sits at `{seat}`. Add --role-url {seat}=URL or --role-model {seat}=NAME."
                     )
 
-        await Bus(record).put(Address(manifest.run, WHOLE_RUN, "manifest"), manifest)
+        await Bus(record).offer(Address(manifest.run, WHOLE_RUN, "manifest"), manifest)
         attendance = Attendance(bus, Bus(record), manifest.run, folder, service)
         watcher = watcher or Watcher()
-        submitter = Submitter(bus, record, log is not record, manifest.run, tasks, watcher, attendance.need)
+        submitter = Submitter(bus, record, log is not record, manifest, tasks, watcher, attendance.need)
         if worker:
             for role in worker.roles:
                 await attendance.expect(role, worker.setup(role))

@@ -10,7 +10,7 @@ import anyio
 import msgspec
 
 from twoheads.bus.history import History
-from twoheads.bus.messages import Cancel, Cost, Failure, Job, Outcome, Reply, Result, Status
+from twoheads.bus.messages import Cancel, Cost, Failure, Job, Manifest, Outcome, Reply, Result, Status
 from twoheads.bus.sqlite import SqliteLog, scan
 from twoheads.bus.subjects import ORCHESTRATOR, WHOLE_RUN, Address, parse, select, token
 from twoheads.bus.typed import UNREADABLE, Bus, Malformed
@@ -49,17 +49,17 @@ class Submitter:
         bus: Bus,
         record: SqliteLog,
         remote: bool,
-        run: str,
+        manifest: Manifest,
         tasks: Catalogue,
         watcher: Watcher,
         need: Callable[[str], None],
     ) -> None:
-        self.bus, self.run, self.watcher = bus, run, watcher
-        self.history = History(record.db, run)
+        self.bus, self.run, self.watcher = bus, manifest.run, watcher
+        self.history = History(record.db, self.run)
         self.outage: Failure | None = None  # Set once a problem has failed for want of a model server.
         self.cancelled = False  # Set once someone has cancelled the whole run.
         self._record, self._tasks, self._need = record, tasks, need
-        self._mirror = Mirror(bus, record, run) if remote else None
+        self._mirror = Mirror(bus, record, manifest) if remote else None
         self._local = Bus(record) if remote else bus
         self._waiting: dict[Address, asyncio.Event] = {}
         self._began = self._position = 0

@@ -94,7 +94,10 @@ def read_items(
     table = table_of(rows, source, tasks, name, seed)
     items: list[Item] = []
     first: dict[str, int] = {}
-    for id, (number, row) in zip(table.ids(), table.rows, strict=True):
+    ids = table.ids()
+    table.rows.reverse()
+    for id in ids:
+        number, row = table.rows.pop()  # So that each item can take the memory of a row.
         if first.setdefault(id, number) != number:
             raise TwoheadsError(
                 f"{source}, row {number}: the id {id!r} is used twice, first in row {first[id]}. "

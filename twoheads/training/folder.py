@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import filelock
 import msgspec
 
 from twoheads.errors import TwoheadsError
 from twoheads.runs.folder import expect_same_settings
+from twoheads.runs.lock import locked
 from twoheads.training.plan import Plan
 
 RECORD_FILE, CHECKPOINTS, ADAPTER = "training.json", "checkpoints", "adapter"
@@ -25,16 +25,9 @@ def finished(out: Path) -> bool:
 def claimed(out: Path, plan: Plan) -> Iterator[None]:
     """Hold the folder, if it is new or this training's own, and clear it of half-written checkpoints."""
     record = out / RECORD_FILE
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-        if not record.exists() and any(not path.name.startswith(".") for path in out.iterdir()):
-            raise TwoheadsError(f"{out} holds other files than a training's. Choose another --out.")
-        lock = filelock.FileLock(out / ".lock", blocking=False).acquire()
-    except filelock.Timeout:
-        raise TwoheadsError(f"Another training is writing {out}. Wait, or choose another --out.") from None
-    except OSError as error:
-        raise TwoheadsError(f"Cannot write to {out}: {error.strerror}. Choose another --out.") from error
-    with lock:
+    if not record.exists() and any(out.glob("[!.]*")):
+        raise TwoheadsError(f"{out} holds other files than a training's. Choose another --out.")
+    with locked(out, "training"):
         # A training that never reached a checkpoint, for want of memory say, may be tried another way.
         if finished(out) or latest_checkpoint(out):
             expect_same_settings(out, msgspec.json.decode(record.read_bytes())["settings"], plan.identity)

@@ -12,6 +12,7 @@ import transformers
 from msgspec.structs import replace
 
 from twoheads.errors import TwoheadsError
+from twoheads.inference.pretrained import cpu_has_bfloat16, opening
 from twoheads.training import schedule
 from twoheads.training.examples import Conversation, Example, encode
 from twoheads.training.memory import Shape, estimate
@@ -44,16 +45,9 @@ class Plan(NamedTuple):
 def make_plan(conversations: Sequence[Conversation], model: str, lesson: Lesson, hardware: Hardware) -> Plan:
     if hardware.offload and not hardware.zero:
         raise TwoheadsError("--offload is DeepSpeed's. Add --zero 2 or --zero 3.")
-    transformers.logging.set_verbosity_error()
-    try:
+    with opening(model) as tokenizer:
         config = transformers.AutoConfig.from_pretrained(model, trust_remote_code=False)
-        tokenizer = transformers.AutoTokenizer.from_pretrained(model, trust_remote_code=False)
         shape = _shape(config, lesson.lora)
-    except (OSError, ValueError) as error:
-        cause = str(error).strip().splitlines()[0]
-        raise TwoheadsError(f"Cannot load the model `{model}`: {cause} Check --model.") from None
-    if not tokenizer.chat_template:
-        raise TwoheadsError(f"`{model}` has no chat template. Set --model to an instruction-tuned model.")
 
     window = getattr(config.get_text_config(), "max_position_embeddings", None)
     limit = min(lesson.max_length, window or lesson.max_length)
@@ -108,11 +102,7 @@ def expect_hardware(hardware: Hardware) -> None:
 
 def _settled(hardware: Hardware) -> Hardware:
     gpus = torch.cuda.device_count()
-    fast = (
-        torch.cuda.is_bf16_supported(including_emulation=False)
-        if gpus
-        else torch.ops.mkldnn._is_mkldnn_bf16_supported()
-    )
+    fast = torch.cuda.is_bf16_supported(including_emulation=False) if gpus else cpu_has_bfloat16()
     ranks = hardware.ranks or int(os.environ.get("WORLD_SIZE", gpus or 1))
     return replace(hardware, ranks=ranks, precision=hardware.precision or ("bf16" if fast else "fp32"))
 

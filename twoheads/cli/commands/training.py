@@ -34,7 +34,7 @@ def build(pool: Path, out: Path, **values: Any) -> None:
     --set takes the council's options, and the screen's: min_disciplines (2) and min_tokens (1024).
     """
     from twoheads.cli.loop import block
-    from twoheads.cli.progress import Bar
+    from twoheads.cli.progress import Bar, none_failed
     from twoheads.training import build
 
     with Bar(graded=False) as bar:  # A question that the screen drops is not a wrong answer.
@@ -42,10 +42,7 @@ def build(pool: Path, out: Path, **values: Any) -> None:
             build.build(pool, out, bar, **values), farewell="Stopped. The same command resumes."
         )
     _announce(card, out / build.ROWS_FILE)
-    if failed := summary.statuses.get("failed"):
-        click.echo(
-            f"{failed} failed, and the same command retries them. The first: {summary.first_error}", err=True
-        )
+    if not none_failed(summary):
         sys.exit(1)
 
 
