@@ -84,4 +84,4 @@ def test_a_folder_that_cannot_be_written_can_be_read(cli, model_server, problem_
         text=True,
     )
     assert done.returncode == 0, done.stderr
-    assert "100.0%" in done.stdout
+    assert "100.0 [34.2, 100.0]" in done.stdout

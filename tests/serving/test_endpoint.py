@@ -3,6 +3,7 @@ import base64
 import json
 import random
 import re
+import shutil
 from pathlib import Path
 
 import aiohttp
@@ -10,6 +11,7 @@ import openai
 import pytest
 from aiohttp import web
 
+import twoheads
 from twoheads.bus.history import open_history
 from twoheads.bus.messages import Job, Result
 from twoheads.errors import TwoheadsError
@@ -240,6 +242,18 @@ async def test_bad_settings_are_refused_at_the_start(endpoint, values, way_out):
 async def test_a_taken_port_is_refused(endpoint, model_server):
     with pytest.raises(TwoheadsError, match="another --port"):
         await endpoint(port=model_server.port)
+
+
+async def test_a_server_and_a_run_never_share_a_folder(endpoint, model_server, problem_file):
+    await twoheads.arun(problem_file(1), "served", base_url=model_server.url)
+    with pytest.raises(TwoheadsError, match="belongs to a run of problems"):
+        await endpoint()
+    Path("served").rename("ran")
+
+    await ask(await endpoint())
+    shutil.copytree("served", "copy")
+    with pytest.raises(TwoheadsError, match="belongs to `twoheads serve`"):
+        await twoheads.arun(problem_file(1), "copy", base_url=model_server.url)
 
 
 async def test_a_restarted_server_does_not_run_what_a_killed_one_left(command, model_server):

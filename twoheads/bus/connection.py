@@ -39,7 +39,9 @@ class Connection:
     async def open(self) -> None:
         async def on_error(error: Exception) -> None:
             logger.debug("NATS: %r", error)
-            self._cause = str(error).removeprefix("nats: ") or SILENCE
+            # A server that refuses a login hangs up, and the reset can overtake its reason on a later try.
+            if self._cause == SILENCE or not isinstance(error, ConnectionResetError):
+                self._cause = str(error).removeprefix("nats: ") or SILENCE
 
         async def on_disconnect() -> None:
             if self.client.is_reconnecting:

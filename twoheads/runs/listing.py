@@ -62,13 +62,14 @@ class Runs:
 
     async def cancel(self, run: str) -> int:
         """Stop a run's submitter, if it has one, and its problems. Returns how many were under way."""
+        under_way = len(await self._running(run))  # Counted first, since a submitter cancels them too.
         for attempt in count():
             if not await self._bus.has(at := Address(run, WHOLE_RUN, "cancel", attempt)):
                 await self._bus.offer(at, Cancel())
                 break
         running = await self._running(run)
         await asyncio.gather(*(self._bus.offer(job.to("cancel"), Cancel()) for job in running))
-        return len(running)
+        return under_way
 
     async def delete(self, run: str, force: bool) -> None:
         live = await self._live(run)
