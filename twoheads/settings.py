@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import cache
 from typing import Annotated, Any, TypeVar, cast, get_args, get_origin
 
 import msgspec
@@ -27,6 +28,8 @@ Count = Annotated[int, Meta(ge=1)]
 Seconds = Annotated[float, Meta(gt=0)]
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+
+_fields = cache(msgspec.structs.fields)
 
 
 def doc(text: str, metavar: str | None = None) -> Meta:
@@ -120,7 +123,7 @@ def _in_words(shape: Type) -> str | None:
 def pick(values: dict[str, Any], into: type[S]) -> S:
     """Take one group's settings out of `values`, and the rest from the environment and twoheads.toml."""
     mine = {}
-    for field in msgspec.structs.fields(into):
+    for field in _fields(into):
         shape = get_origin(get_args(field.type)[0])
         if (value := resolve(field.name, values.pop(field.name, None), shape)) is not None:
             mine[field.name] = value

@@ -53,6 +53,9 @@ def skill_of(handler: Handler) -> Skill:
     return Skill(request, handler)
 
 
+_BUILT_IN_SKILLS = tuple(map(skill_of, BUILT_IN))
+
+
 def seats(staff: Staff) -> list[str]:
     """The seats that these settings name. A seat, such as `solver-b`, is a role on another model."""
     named = dict.fromkeys([*staff.role_model, *staff.role_url, *staff.role_key])
@@ -62,8 +65,8 @@ def seats(staff: Staff) -> list[str]:
 def find(names: Iterable[str], seats: Iterable[str] = ()) -> Roles:
     """Takes built-in roles, seats, the user's `module:function`, and `all`, which includes `seats`."""
     built_in: Roles = {}
-    for handler in BUILT_IN:
-        _add(built_in, skill_of(handler))
+    for skill in _BUILT_IN_SKILLS:
+        _add(built_in, skill)
     roles: Roles = {}
     plain: list[str] = []
     for name in names:

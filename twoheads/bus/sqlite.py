@@ -1,9 +1,10 @@
 """The log in one SQLite file, for services that share a process and for a run's own record."""
 
 import asyncio
+import os
 import sqlite3
 from collections.abc import AsyncGenerator, Iterator
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ CREATE TABLE IF NOT EXISTS unfinished (
     queue TEXT, sequence INTEGER, deliveries INTEGER NOT NULL, PRIMARY KEY (queue, sequence)) WITHOUT ROWID;
 COMMIT;
 """
+FLUSH_EVERY = 1 << 20  # Bytes of messages.
 
 
 def scan(db: sqlite3.Connection, pattern: str, after: int = 0) -> Iterator[Entry]:
@@ -44,6 +46,15 @@ def scan(db: sqlite3.Connection, pattern: str, after: int = 0) -> Iterator[Entry
     return (Entry(*row) for row in rows if matcher(pattern).match(row[1]))  # GLOB's star also crosses dots.
 
 
+def _flush(path: Path) -> None:
+    """Sync the write-ahead log ahead of a checkpoint, which every call has to wait for.
+
+    The checkpoint itself cannot move to a thread: before SQLite 3.51.3, one beside a writer can lose commits.
+    """
+    with suppress(OSError), Path(f"{path}-wal").open("rb") as wal:  # SQLite reports a bad disk.
+        os.fsync(wal)
+
+
 class SqliteLog:
     """Writes made in one turn of the event loop share a commit. One process writes the file at a time."""
 
@@ -56,6 +67,8 @@ class SqliteLog:
         except sqlite3.Error as error:
             raise self._broken(error) from error
         self._opened_at = self._committed = self._newest()
+        self._unflushed = 0
+        self._cursors: dict[str, int] = {}  # Those that have moved since the last commit.
         self._written: list[Entry] = []
         self._waiters: list[asyncio.Future[None]] = []
         self._commit_due: asyncio.Handle | None = None
@@ -73,15 +86,17 @@ class SqliteLog:
         cursor = self._change("INSERT OR IGNORE INTO entries (subject, data) VALUES (?, ?)", subject, data)
         if cursor.rowcount and cursor.lastrowid:
             self._written.append(Entry(cursor.lastrowid, subject, data))
+            self._unflushed += len(data)
         return cursor.rowcount == 1
 
     def cursor(self, name: str) -> int:
         """How far the reader of that name has come."""
         row = self.db.execute("SELECT sequence FROM cursors WHERE queue = ?", (name,)).fetchone()
-        return int(row[0]) if row else 0
+        return self._cursors.get(name, int(row[0]) if row else 0)
 
     def advance(self, name: str, sequence: int) -> None:
-        self._change("REPLACE INTO cursors VALUES (?, ?)", name, sequence)
+        self._begin()
+        self._cursors[name] = sequence
 
     async def get(self, subject: str) -> bytes | None:
         if self._error:
@@ -156,12 +171,15 @@ class SqliteLog:
     def _newest(self) -> int:
         return int(self.db.execute("SELECT coalesce(max(sequence), 0) FROM entries").fetchone()[0])
 
-    def _change(self, statement: str, *values: object) -> sqlite3.Cursor:
+    def _begin(self) -> None:
         if self._error:
             raise self._error
         self._commit_due = self._commit_due or asyncio.get_running_loop().call_later(
             self.linger, self._commit
         )
+
+    def _change(self, statement: str, *values: object) -> sqlite3.Cursor:
+        self._begin()
         try:
             return self.db.execute(statement, values)
         except sqlite3.DatabaseError as error:
@@ -179,12 +197,19 @@ class SqliteLog:
             raise self._error
 
     def _commit(self) -> None:
-        written, waiters = self._written, self._waiters
-        self._written, self._waiters, self._commit_due = [], [], None
+        written, cursors, waiters = self._written, self._cursors, self._waiters
+        self._written, self._cursors, self._waiters, self._commit_due = [], {}, [], None
         try:
-            self.db.rollback() if self._error else self.db.commit()
+            if self._error:
+                self.db.rollback()
+            else:
+                with self.db:
+                    self.db.executemany("REPLACE INTO cursors VALUES (?, ?)", cursors.items())
         except sqlite3.DatabaseError as error:
             self._error = self._broken(error)
+        if self._unflushed > FLUSH_EVERY:
+            self._unflushed = 0
+            asyncio.get_running_loop().run_in_executor(None, _flush, self.path)
         for waiter in waiters:
             if not waiter.done():
                 waiter.set_result(None)
