@@ -13,6 +13,7 @@ import click
 from rig import HERE, cpu_seconds, mock, peer_python, running, samples, services, table
 
 CALLS, STEPS = 8, 6  # The three critics are one step.
+IN_TURN = 5
 SYSTEMS = {
     "langgraph": "LangGraph, SQLite checkpoints",
     "autogen": "AutoGen, one process",
@@ -24,8 +25,8 @@ SYSTEMS = {
 
 
 @contextmanager
-def system(name: str, url: str) -> Iterator[Callable[[int], tuple[float, float]]]:
-    """Starts a system, and gives a function from a number of problems to seconds and CPU seconds."""
+def system(name: str, url: str) -> Iterator[Callable[[int, int], tuple[float, float]]]:
+    """Starts a system, and gives the seconds and CPU seconds of so many problems, so many at once."""
     with ExitStack() as stack:
         folder, others = stack.enter_context(TemporaryDirectory()), []
         bus = None
@@ -42,16 +43,23 @@ def system(name: str, url: str) -> Iterator[Callable[[int], tuple[float, float]]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         driver = stack.enter_context(running(python, HERE / f"peers/with_{script}.py", *arguments, **pipes))
 
-        def measure(problems: int) -> tuple[float, float]:
+        def measure(problems: int, at_once: int) -> tuple[float, float]:
             made, cpu, start = samples(url), cpu_seconds(driver, *others), time.perf_counter()
-            print(problems, file=driver.stdin, flush=True)
+            print(problems, at_once, file=driver.stdin, flush=True)
             assert driver.stdout.readline() == "done\n", f"{name} broke"
             seconds, cpu = time.perf_counter() - start, cpu_seconds(driver, *others) - cpu
             assert samples(url) - made == CALLS * problems, f"{name} made other calls than the rest"
             return seconds, cpu
 
-        measure(8)
         yield measure
+
+
+def figures(name: str, problems: int, latency: float) -> tuple[float, ...]:
+    with mock(latency) as url, system(name, url) as measure:
+        measure(problems, problems)  # To warm up, and to open the connections.
+        seconds, cpu = measure(problems, problems)
+        added = (measure(count, 1)[0] / count / STEPS - latency for count in (IN_TURN, 1))
+        return CALLS * problems / seconds, 1000 * cpu / (CALLS * problems), *(1000 * step for step in added)
 
 
 @click.command(help=__doc__)
@@ -60,16 +68,15 @@ def system(name: str, url: str) -> Iterator[Callable[[int], tuple[float, float]]
 @click.option("--latency", default=0.2)
 @click.option("--repeats", default=3)
 def main(names: tuple[str, ...], problems: int, latency: float, repeats: int) -> None:
+    names = names or tuple(SYSTEMS)
+    # The systems take turns, so that a slow minute of the machine does not fall on one alone.
+    rounds = [{name: figures(name, problems, latency) for name in names} for _ in range(repeats)]
     rows = []
-    for name in names or SYSTEMS:
-        with mock(latency) as url, system(name, url) as measure:
-            alone = median(measure(1)[0] for _ in range(repeats)) / STEPS - latency
-            seconds, cpu = map(median, zip(*(measure(problems) for _ in range(repeats)), strict=True))
-        calls = CALLS * problems
-        rows.append(
-            (SYSTEMS[name], f"{calls / seconds:,.0f}", f"{1000 * cpu / calls:.2f}", f"{1000 * alone:.1f}")
-        )
-    table(("System", "Calls/s", "CPU ms per call", "Added ms per step, one problem alone"), *rows)
+    for name in names:
+        rate, cpu, in_turn, alone = map(median, zip(*(found[name] for found in rounds), strict=True))
+        rows.append((SYSTEMS[name], f"{rate:,.0f}", f"{cpu:.2f}", f"{in_turn:.1f}", f"{alone:.1f}"))
+    latencies = f"Added ms per step, {IN_TURN} problems in turn", "The same, a run of one"
+    table(("System", "Calls/s", "CPU ms per call", *latencies), *rows)
 
 
 if __name__ == "__main__":

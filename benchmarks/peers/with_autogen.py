@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 from dataclasses import dataclass
+from functools import partial
 
 from autogen_core import (
     AgentId,
@@ -18,7 +19,7 @@ from autogen_core.models import UserMessage
 from autogen_ext.models.openai import OpenAIChatCompletionClient
 from autogen_ext.runtimes.grpc import GrpcWorkerAgentRuntime, GrpcWorkerAgentRuntimeHost
 from openai import DefaultAioHttpClient
-from workload import ROLES, council, launch, obey
+from workload import ROLES, batches, council, launch, obey
 
 INFO = {
     "vision": False,
@@ -84,7 +85,7 @@ async def main(url: str, mode: str, address: str = "") -> None:
     async def ask(role: str, prompt: str) -> str:
         return (await runtime.send_message(Text(prompt), AgentId(role, "default"))).content
 
-    await obey(lambda questions: asyncio.gather(*(council(ask, question) for question in questions)))
+    await obey(partial(batches, partial(council, ask)))
 
 
 launch(main)

@@ -1,9 +1,9 @@
 """The same HTTP calls and nothing else: the floor."""
 
-import asyncio
+from functools import partial
 
 import aiohttp
-from workload import council, launch, obey
+from workload import batches, council, launch, obey
 
 
 async def main(url: str) -> None:
@@ -14,7 +14,7 @@ async def main(url: str) -> None:
             async with session.post(f"{url}/chat/completions", json=body) as response:
                 return (await response.json())["choices"][0]["message"]["content"]
 
-        await obey(lambda questions: asyncio.gather(*(council(ask, question) for question in questions)))
+        await obey(partial(batches, partial(council, ask)))
 
 
 launch(main)

@@ -1,6 +1,5 @@
 """The council on LangGraph, with SQLite checkpoints written in the background, on aiohttp and uvloop."""
 
-import asyncio
 import operator
 import uuid
 from functools import partial
@@ -10,7 +9,7 @@ from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.graph import END, START, StateGraph
 from openai import DefaultAioHttpClient
-from workload import launch, obey, prompt
+from workload import batches, launch, obey, prompt
 
 CRITICS = ["critic1", "critic2", "critic3"]
 
@@ -49,7 +48,7 @@ async def main(url: str, folder: str) -> None:
             thread = {"configurable": {"thread_id": uuid.uuid4().hex}}
             await app.ainvoke({"question": question}, thread, durability="async")
 
-        await obey(lambda questions: asyncio.gather(*map(solve, questions)))
+        await obey(partial(batches, solve))
 
 
 launch(main)

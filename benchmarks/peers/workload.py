@@ -37,10 +37,16 @@ def questions(count: int) -> list[str]:
     ]
 
 
-async def obey(run: Callable[[list[str]], Awaitable[object]]) -> None:
-    """For each number read from standard input, run that many problems at once and print a line."""
+async def batches(solve: Callable[[str], Awaitable[object]], questions: list[str], at_once: int) -> None:
+    for first in range(0, len(questions), at_once):
+        await asyncio.gather(*map(solve, questions[first : first + at_once]))
+
+
+async def obey(run: Callable[[list[str], int], Awaitable[object]]) -> None:
+    """Each line of standard input says how many problems to run, and how many at once. Print a line after."""
     while line := await asyncio.to_thread(sys.stdin.readline):
-        await run(questions(int(line)))
+        count, at_once = map(int, line.split())
+        await run(questions(count), at_once)
         print("done", flush=True)
 
 
