@@ -87,6 +87,12 @@ class Service(Struct, frozen=True, kw_only=True):
     metrics_host: Annotated[str, doc("The address for --metrics-port.", "HOST")] = "127.0.0.1"
 
 
+# `up` runs a broker of its own, so it has no use for the ways to reach another.
+ELSEWHERE: dict[str, Any] = dict.fromkeys(
+    ("bus", "bus_creds", "bus_ca", "bus_cert", "bus_key", "stream_replicas")
+)
+
+
 def convert(values: Mapping[str, Any], into: type[S], what: str) -> S:
     """Build settings from loose values, such as the strings of a command line."""
     known = into.__struct_fields__

@@ -27,7 +27,7 @@ from twoheads.bus.subjects import ORCHESTRATOR
 from twoheads.errors import InfrastructureError, TwoheadsError
 from twoheads.inference.loading import expect_known_roles, open_model
 from twoheads.runs.lock import locked
-from twoheads.settings import Service, Staff
+from twoheads.settings import ELSEWHERE, Service, Staff
 
 logger = logging.getLogger(__name__)
 
@@ -145,8 +145,7 @@ async def run_stack(
     stop: asyncio.Event,
 ) -> None:
     port = claim_port(port)
-    local = dict.fromkeys(("bus_creds", "bus_ca", "bus_cert", "bus_key", "stream_replicas"))
-    service = replace(service, bus=f"nats://127.0.0.1:{port}", **local)
+    service = replace(service, **ELSEWHERE | {"bus": f"nats://127.0.0.1:{port}"})
     names = list(roles.find(["all", *staff.role], roles.seats(staff)))
     Templates(staff.prompts)
     expect_known_roles(staff, names)

@@ -7,13 +7,9 @@ import click
 
 from twoheads.cli.options import settings
 from twoheads.cli.sections import Sectioned
-from twoheads.settings import Service, Staff, pick
+from twoheads.settings import ELSEWHERE, Service, Staff, pick
 
 BUS = "A NATS URL, or several with commas. Required."
-# `up` runs a broker of its own, so it has no use for the ways to reach another.
-ELSEWHERE: dict[str, Any] = dict.fromkeys(
-    ("bus", "bus_creds", "bus_ca", "bus_cert", "bus_key", "stream_replicas")
-)
 
 own_tasks = click.option("--task", "tasks", multiple=True, metavar="MODULE:CLASS", help="A task of your own.")
 own_strategies = click.option(
