@@ -56,10 +56,12 @@ def system(name: str, url: str) -> Iterator[Callable[[int, int], tuple[float, fl
 
 def figures(name: str, problems: int, latency: float) -> tuple[float, ...]:
     with mock(latency) as url, system(name, url) as measure:
-        measure(problems, problems)  # To warm up, and to open the connections.
+        measure(8, 8)
+        # Before the load, or this would time the closing of its idle connections.
+        added = [1000 * (measure(count, 1)[0] / count / STEPS - latency) for count in (IN_TURN, 1)]
+        measure(problems, problems)  # To open the connections.
         seconds, cpu = measure(problems, problems)
-        added = (measure(count, 1)[0] / count / STEPS - latency for count in (IN_TURN, 1))
-        return CALLS * problems / seconds, 1000 * cpu / (CALLS * problems), *(1000 * step for step in added)
+        return CALLS * problems / seconds, 1000 * cpu / (CALLS * problems), *added
 
 
 @click.command(help=__doc__)
