@@ -12,7 +12,7 @@ Status = Literal["answered", "no_answer", "out_of_budget", "cancelled", "failed"
 R = TypeVar("R")
 
 
-class Problem(Struct, frozen=True, kw_only=True, omit_defaults=True):
+class Problem(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """All that agents may know of a problem. The gold answer and hidden tests are never in it."""
 
     id: str

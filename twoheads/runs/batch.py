@@ -189,4 +189,4 @@ class Batch:
         """With `settled_only`, problems that get a new row are left out, so that no id stands twice."""
         verdicts = filter(None, map(self.submitter.verdict, self.items))
         results = (result for result in verdicts if result.final or not settled_only)
-        return write_results(self.session.folder, self.session.manifest, results)
+        return write_results(self.session.folder, self.submitter.run, self.session.settings, results)

@@ -40,15 +40,15 @@ def submitter_of(run: str) -> str:
 
 class Mirror:
     def __init__(self, bus: Bus, record: SqliteLog, manifest: Manifest) -> None:
-        self._bus, self._record, self._manifest, self._run = bus, record, manifest, manifest.run
+        self._bus, self._record, self._run = bus, record, manifest.run
+        self._source, self._problems = manifest.source, len(manifest.problems)
         record.linger = LINGER
         self._stay = ""
         self.newcomer = False  # Whether the bus did not know the run.
 
     async def open(self, now: int) -> int:
         """Announce the run if it is new here. Returns the position up to which the folder has it."""
-        manifest = self._manifest
-        new = Opening(secrets.token_hex(8), now, manifest.source, len(manifest.problems), time.time())
+        new = Opening(secrets.token_hex(8), now, self._source, self._problems, time.time())
         opening = await self._bus.put(opening_of(self._run), new)
         self._stay, self.newcomer = opening.stay, opening is new
         # After a power cut the broker may have less than the folder.

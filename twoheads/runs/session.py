@@ -14,7 +14,7 @@ from twoheads.agents.staffing import staffed
 from twoheads.bus.history import manifest_of
 from twoheads.bus.jetstream import JetStreamLog
 from twoheads.bus.log import Log
-from twoheads.bus.messages import Manifest, Setup
+from twoheads.bus.messages import Setup
 from twoheads.bus.sqlite import scan
 from twoheads.bus.subjects import WHOLE_RUN, Address, select
 from twoheads.bus.typed import Bus
@@ -67,7 +67,7 @@ class Config(NamedTuple):
 
 class Session(NamedTuple):
     folder: Path
-    manifest: Manifest
+    settings: dict[str, Any]  # As the run was started.
     method: Method
     submitter: Submitter
     unfinished: list[Submitted]
@@ -150,4 +150,6 @@ async def open_session(
                     Orchestrator(bus, {method.strategy: strategies.find(method.strategy)}).serve
                 )
 
-        yield Session(folder, manifest, method, submitter, unfinished, attendance.checked, start)
+        session = Session(folder, manifest.settings, method, submitter, unfinished, attendance.checked, start)
+        del manifest, earlier  # They hold a digest of every problem, which nothing needs from here on.
+        yield session

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from twoheads.bus.messages import Manifest, Result
+from twoheads.bus.messages import Result
 from twoheads.errors import InfrastructureError
 
 RESULTS_FILE = "results.jsonl"
@@ -46,8 +46,8 @@ class Summary(Struct, kw_only=True):
             self.accuracy = self.correct / self.graded
 
 
-def write_results(folder: Path, manifest: Manifest, results: Iterable[Result]) -> Summary:
-    summary, draft = Summary(run=manifest.run, settings=manifest.settings), folder / ".draft"
+def write_results(folder: Path, run: str, settings: dict[str, Any], results: Iterable[Result]) -> Summary:
+    summary, draft = Summary(run=run, settings=settings), folder / ".draft"
     try:
         with draft.open("wb") as rows:
             for result in results:

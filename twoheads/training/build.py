@@ -69,7 +69,7 @@ async def build(pool: Path, out: Path, watcher: Watcher, **settings: Any) -> tup
         summary = await Batch(session, items, pace, quota.demand).run()
         card = Card(filters, figure=True)
         options = ", ".join(f"{key} {value}" for key, value in config.method.options.items())
-        card.sources.append(f"{pool.name}, {len(pooled)} questions, run {session.manifest.run}: {options}")
+        card.sources.append(f"{pool.name}, {len(pooled)} questions, run {session.submitter.run}: {options}")
         card.fates[Fate.OVERLAP] += len(pooled) - len(items)
         traces = (read_trace(history, token(item.problem.id)) for item in items[: pace.limit])
         return summary, write(((1, trace) for trace in traces if trace), out / ROWS_FILE, card, goal.size)
