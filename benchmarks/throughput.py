@@ -68,7 +68,7 @@ def figures(name: str, problems: int, latency: float) -> tuple[float, ...]:
 @click.argument("names", nargs=-1, type=click.Choice(list(SYSTEMS)))
 @click.option("--problems", default=512)
 @click.option("--latency", default=0.2)
-@click.option("--repeats", default=3)
+@click.option("--repeats", default=5)
 def main(names: tuple[str, ...], problems: int, latency: float, repeats: int) -> None:
     names = names or tuple(SYSTEMS)
     # The systems take turns, so that a slow minute of the machine does not fall on one alone.
