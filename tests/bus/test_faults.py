@@ -53,9 +53,9 @@ def answering(log, worked, work=None, slots=64):
 
 
 async def test_a_pull_that_expires_unannounced_is_empty_and_not_lost(broker, connect, monkeypatch):
-    async def deaf(self, message):
+    def deaf(self, message):
         if message.reply:
-            await hearing(self, message)
+            hearing(self, message)
 
     hearing, log, arrived = Puller.on_message, await connect(broker.url), []
     monkeypatch.setattr(Puller, "on_message", deaf)

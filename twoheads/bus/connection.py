@@ -8,9 +8,9 @@ from typing import Any
 
 import msgspec
 import nats.errors
-from nats.aio.client import Client
 
 from twoheads.bus import credentials
+from twoheads.bus.client import Client
 from twoheads.bus.inbox import Inbox
 from twoheads.errors import InfrastructureError, TwoheadsError
 from twoheads.settings import Service

@@ -4,9 +4,8 @@ import asyncio
 import secrets
 import time
 
-from nats.aio.msg import Msg
-
-from twoheads.bus.log import Entry
+from twoheads.bus.client import Message
+from twoheads.bus.log import Arrivals, Entry
 from twoheads.bus.pull import numbers, puller
 from twoheads.bus.stream import Stream
 
@@ -15,7 +14,7 @@ BATCH = 1024
 
 class Follower:
     def __init__(self, stream: Stream, pattern: str, after: int) -> None:
-        self.arrived: asyncio.Queue[Entry | Exception] = asyncio.Queue()
+        self.arrived: Arrivals[Entry | Exception] = Arrivals()
         self._stream, self._pattern, self._after = stream, pattern, after
         self._name = ""
         self._taken = 0  # How many of this consumer's messages came, with none missing between.
@@ -30,12 +29,12 @@ class Follower:
                     while (sent := await source.pull(self._name, BATCH, due)) is not None:
                         if (due := due + sent) != self._taken:
                             break
-                        while self.arrived.qsize() > BATCH:
+                        while len(self.arrived.waiting) > BATCH:
                             await asyncio.sleep(0.01)
                     await asyncio.sleep(0.1)
                     await self._stream.info()
         except Exception as error:
-            self.arrived.put_nowait(error)
+            self.arrived.put(error)
 
     async def _start(self) -> None:
         since = time.monotonic()
@@ -54,7 +53,7 @@ class Follower:
             await self._stream.connection.pause(since)
             await self._stream.info()
 
-    def _receive(self, message: Msg) -> None:
+    def _receive(self, message: Message) -> None:
         _, sequence, position = numbers(message)
         if self._name not in message.reply or position <= self._taken:
             return
@@ -65,4 +64,4 @@ class Follower:
             # A replica that lags behind starts from its own end.
             if sequence > self._after:
                 self._after = sequence
-                self.arrived.put_nowait(Entry(sequence, message.subject, message.data))
+                self.arrived.put(Entry(sequence, message.subject, message.data))

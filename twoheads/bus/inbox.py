@@ -2,25 +2,23 @@
 
 from itertools import count
 
-from nats.aio.client import Client
-from nats.aio.msg import Msg
-
 from twoheads.bus.awaited import Awaited
+from twoheads.bus.client import Client, Message
 
 
 class Inbox:
     def __init__(self, client: Client) -> None:
         self._client = client
         self._numbers = count()
-        self._replies: Awaited[str, Msg] = Awaited()
+        self._replies: Awaited[str, Message] = Awaited()
 
     async def open(self) -> None:
         self._prefix = self._client.new_inbox()
-        await self._client.subscribe(f"{self._prefix}.*", cb=self._receive)
+        await self._client.listen(self._prefix, self._receive)
 
     async def request(
         self, subject: str, body: bytes, timeout: float, headers: dict[str, str] | None
-    ) -> Msg | None:
+    ) -> Message | None:
         """The reply, or None if none comes in time."""
         name = f"{self._prefix}.{next(self._numbers)}"
         reply = self._replies.expect(name, timeout)
@@ -30,5 +28,5 @@ class Inbox:
         finally:
             self._replies.forget(name)
 
-    async def _receive(self, message: Msg) -> None:
+    def _receive(self, message: Message) -> None:
         self._replies.settle(message.subject, message)

@@ -51,9 +51,12 @@ class JetStreamLog:
         follower = Follower(self.stream, pattern, after)
         reader = asyncio.create_task(follower.read())
         try:
-            while not isinstance(entry := await follower.arrived.get(), Exception):
-                yield Entry(entry.sequence, entry.subject, await self.stream.whole(entry.subject, entry.data))
-            raise entry
+            while True:
+                for entry in await follower.arrived.take():
+                    if isinstance(entry, Exception):
+                        raise entry
+                    entry.data = await self.stream.whole(entry.subject, entry.data)
+                    yield entry
         finally:
             await end([reader])
 

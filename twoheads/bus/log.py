@@ -2,20 +2,23 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import anyio
+from msgspec import Struct
 
 from twoheads.errors import InfrastructureError
 
+T = TypeVar("T")
 
-class Entry(NamedTuple):
+
+class Entry(Struct, gc=False):
     sequence: int
     subject: str
     data: bytes
 
 
-class Delivery(NamedTuple):
+class Delivery(Struct, gc=False):
     subject: str
     data: bytes
     deliveries: int
@@ -70,6 +73,25 @@ async def end(tasks: list[asyncio.Task[Any]]) -> None:
     with anyio.CancelScope(shield=True):
         while tasks := [task for task in tasks if task.cancel()]:
             await asyncio.wait(tasks, timeout=1)
+
+
+class Arrivals(Generic[T]):
+    """A queue that is emptied all at once, at a fraction of the cost of asyncio's."""
+
+    def __init__(self) -> None:
+        self.waiting: list[T] = []
+        self._some = asyncio.Event()
+
+    def put(self, item: T) -> None:
+        if not self.waiting:
+            self._some.set()
+        self.waiting.append(item)
+
+    async def take(self) -> list[T]:
+        await self._some.wait()
+        self._some.clear()
+        taken, self.waiting = self.waiting, []
+        return taken
 
 
 class Slots:

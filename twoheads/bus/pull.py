@@ -4,6 +4,7 @@ nats-py's `fetch` holds messages back while it fills a batch. Here each is hande
 """
 
 import asyncio
+import re
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
@@ -11,8 +12,9 @@ from contextlib import asynccontextmanager, suppress
 import anyio
 import msgspec
 import nats.errors
-from nats.aio.msg import Msg
+from nats.aio.subscription import Subscription
 
+from twoheads.bus.client import Message
 from twoheads.bus.connection import Connection
 from twoheads.bus.stream import NAME
 
@@ -20,16 +22,19 @@ EXPIRY = 1.0
 OVERDUE = EXPIRY + 0.02
 LIMIT = EXPIRY + 1  # A pull that has not ended by then was lost.
 MAX_BYTES = 16 << 20  # Well under the 64 MB at which the server drops a slow client.
+ENDED = re.compile(rb"NATS/1.0 (?:408|.*MaxBytes)")
+UNSENT = re.compile(rb"\nNats-Pending-Messages: *(\d+)")
 
 
-def numbers(message: Msg) -> tuple[int, int, int]:
+def numbers(message: Message) -> tuple[int, int, int]:
     """A message's delivery count, and its sequence numbers in the stream and in the consumer."""
-    deliveries, stream, consumer = message.reply.split(".")[4 if message.reply.count(".") == 8 else 6 :][:3]
-    return int(deliveries), int(stream), int(consumer)
+    tokens = message.reply.split(".")
+    first = 4 if len(tokens) == 9 else 6
+    return int(tokens[first]), int(tokens[first + 1]), int(tokens[first + 2])
 
 
 class Puller:
-    def __init__(self, connection: Connection, receive: Callable[[Msg], None]) -> None:
+    def __init__(self, connection: Connection, receive: Callable[[Message], None]) -> None:
         self._connection = connection
         self._receive = receive
         self.inbox = connection.client.new_inbox()
@@ -60,17 +65,16 @@ class Puller:
     def give_up(self) -> None:
         self._end(None)
 
-    async def on_message(self, message: Msg) -> None:
+    def on_message(self, message: Message) -> None:
         if message.reply:
             self._receive(message)
             self._arrived += 1
             if self._arrived >= self._batch:
                 self._end(self._batch)
         elif message.subject == f"{self.inbox}.{self._pulls}":
-            status = message.headers or {}
-            ended = status.get("Status") == "408" or "MaxBytes" in status.get("Description", "")
-            unsent = int(status.get("Nats-Pending-Messages", self._batch - self._arrived))
-            self._end(self._batch - unsent if ended else None)
+            status = message.headers or b""
+            sent = self._batch - int(unsent[1]) if (unsent := UNSENT.search(status)) else self._arrived
+            self._end(sent if ENDED.match(status) else None)
 
     def _end(self, sent: int | None) -> None:
         if not self._sent.done():
@@ -87,10 +91,8 @@ class Puller:
 
 
 @asynccontextmanager
-async def subscribed(
-    connection: Connection, subject: str, handle: Callable[[Msg], Awaitable[None]], queue: str = ""
-) -> AsyncIterator[None]:
-    subscription = await connection.client.subscribe(subject, queue=queue, cb=handle)
+async def subscribed(subscribing: Awaitable[Subscription]) -> AsyncIterator[None]:
+    subscription = await subscribing
     try:
         yield
     finally:
@@ -99,7 +101,7 @@ async def subscribed(
 
 
 @asynccontextmanager
-async def puller(connection: Connection, receive: Callable[[Msg], None]) -> AsyncIterator[Puller]:
+async def puller(connection: Connection, receive: Callable[[Message], None]) -> AsyncIterator[Puller]:
     source = Puller(connection, receive)
-    async with subscribed(connection, f"{source.inbox}.*", source.on_message):
+    async with subscribed(connection.client.listen(source.inbox, source.on_message)):
         yield source

@@ -8,6 +8,7 @@ from contextlib import AbstractAsyncContextManager
 import anyio
 from nats.aio.msg import Msg
 
+from twoheads.bus.client import Message
 from twoheads.bus.connection import Connection
 from twoheads.bus.log import Delivery, Handle, Queue, Slots
 from twoheads.bus.pull import EXPIRY, LIMIT, Puller, numbers, puller, subscribed
@@ -28,7 +29,7 @@ def answering_pings(connection: Connection, name: str, about: bytes) -> Abstract
                 message.reply, FULL + connection.full.encode() if connection.full else about
             )
 
-    return subscribed(connection, f"{PING}.{name}", pong, queue=name)
+    return subscribed(connection.client.subscribe(f"{PING}.{name}", queue=name, cb=pong))
 
 
 class Replica:
@@ -50,7 +51,7 @@ class Replica:
         try:
             async with (
                 answering_pings(connection, name, self._queue.about),
-                subscribed(connection, f"{HELD}.{name}", self._claim),
+                subscribed(connection.client.subscribe(f"{HELD}.{name}", cb=self._claim)),
                 puller(connection, self._receive) as source,
                 background() as tasks,
             ):
@@ -94,7 +95,7 @@ class Replica:
             await self._connection.pause(since)
             await self._stream.info()
 
-    def _receive(self, message: Msg) -> None:
+    def _receive(self, message: Message) -> None:
         again, self._held[message.subject] = message.subject in self._held, message.reply
         deliveries, sequence, position = numbers(message)
         # When a redelivery meets only dead pulls, 2.9.10 steps back, and the next pull's first is a repeat.
@@ -109,12 +110,13 @@ class Replica:
             self._slots.start(self._deliver(delivery, doubt=deliveries > 1 or sequence <= self._doubtful))
 
     async def _deliver(self, delivery: Delivery, doubt: bool) -> None:
-        subject, data, deliveries, fresh = delivery
+        subject = delivery.subject
         if doubt and await self._claimed(subject):
             del self._held[subject]
             return
         self._working.add(subject)
-        await self._handle(Delivery(subject, await self._stream.whole(subject, data), deliveries, fresh))
+        delivery.data = await self._stream.whole(subject, delivery.data)
+        await self._handle(delivery)
         self._working.remove(subject)
         await self._connection.send(self._held.pop(subject))
 

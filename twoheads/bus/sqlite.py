@@ -5,10 +5,11 @@ import os
 import sqlite3
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing, suppress
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
-from twoheads.bus.log import Delivery, Entry, Handle, Queue, Slots
+from twoheads.bus.log import Arrivals, Delivery, Entry, Handle, Queue, Slots
 from twoheads.bus.subjects import matcher, select
 from twoheads.errors import InfrastructureError
 
@@ -36,7 +37,7 @@ def scan(db: sqlite3.Connection, pattern: str, after: int = 0) -> Iterator[Entry
         query = (
             "SELECT sequence, subject, data FROM entries WHERE subject > ? AND subject < ? AND +sequence > ?"
         )
-        return map(Entry._make, sorted(db.execute(query, (prefix, prefix + "\x7f", after))))
+        return starmap(Entry, sorted(db.execute(query, (prefix, prefix + "\x7f", after))))
     rows = db.execute(
         """SELECT sequence, subject, data FROM entries WHERE sequence IN (
                SELECT sequence FROM entries
@@ -73,7 +74,7 @@ class SqliteLog:
         self._waiters: list[asyncio.Future[None]] = []
         self._commit_due: asyncio.Handle | None = None
         self._error: InfrastructureError | None = None
-        self._followers: dict[asyncio.Queue[Entry], Any] = {}
+        self._followers: dict[Arrivals[Entry], Any] = {}
         self._consumers: list[Queue] = []
 
     async def append(self, subject: str, data: bytes) -> bytes | None:
@@ -108,7 +109,7 @@ class SqliteLog:
         return self._committed
 
     async def follow(self, pattern: str, after: int) -> AsyncGenerator[Entry, None]:
-        live: asyncio.Queue[Entry] = asyncio.Queue()
+        live: Arrivals[Entry] = Arrivals()
         self._followers[live] = matcher(pattern).match
         try:
             if after < (caught_up := self._committed):
@@ -116,8 +117,9 @@ class SqliteLog:
                     if entry.sequence <= caught_up:
                         yield entry
             while True:
-                if (entry := await live.get()).sequence > after:
-                    yield entry
+                for entry in await live.take():
+                    if entry.sequence > after:
+                        yield entry
         finally:
             del self._followers[live]
 
@@ -217,7 +219,7 @@ class SqliteLog:
             self._committed = entry.sequence
             for live, wants in self._followers.items():
                 if wants(entry.subject):
-                    live.put_nowait(entry)
+                    live.put(entry)
 
     def _broken(self, error: sqlite3.Error) -> InfrastructureError:
         disk = getattr(error, "sqlite_errorname", "").startswith(("SQLITE_FULL", "SQLITE_IOERR"))
