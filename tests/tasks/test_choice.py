@@ -42,7 +42,7 @@ def test_the_seed_decides_the_order_and_the_gold_follows_it():
     ],
 )
 def test_options_and_gold_may_be_written_in_several_ways(row):
-    assert load([row], Catalogue()) == load([ROW], Catalogue())
+    assert load([row], Catalogue())[0] == load([ROW], Catalogue())[0]
 
 
 def test_a_number_that_may_count_from_0_or_1_is_refused():

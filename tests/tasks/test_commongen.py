@@ -44,4 +44,4 @@ def test_the_executor_names_the_missing_concepts(solve, model_server):
 
 @pytest.mark.parametrize("cell", ["dog, ball", "dog\r\nball", "dog; ball", "['dog' 'ball']"])
 def test_concepts_may_be_listed_in_several_ways(cell):
-    assert load([{"concepts": cell}], Catalogue()) == load([{"concepts": ["dog", "ball"]}], Catalogue())
+    assert load([{"concepts": cell}], Catalogue())[0] == load([{"concepts": ["dog", "ball"]}], Catalogue())[0]

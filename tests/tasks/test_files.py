@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import threading
+import tracemalloc
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
@@ -22,14 +23,14 @@ ROWS = [
     {"id": 1, "question": 'Six "sevens", added;\nhow many?', "answer": 42},
     {"id": 2, "question": "一半是多少？", "answer": 0.5},
 ]
-CLEAN = load(ROWS, Catalogue())
+CLEAN = list(load(ROWS, Catalogue()))
 FIRST = '"Six ""sevens"", added;\nhow many?"'
 
 
 def read(name, content=None):
     if content is not None:
         Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return load(name, Catalogue())
+    return list(load(name, Catalogue()))
 
 
 def workbook(*sheets):
@@ -122,6 +123,29 @@ def test_what_is_ambiguous_is_refused_with_its_row_and_cause(name, content, caus
 def test_a_cell_that_a_spreadsheet_has_spoilt_is_refused(answer):
     with pytest.raises(TwoheadsError, match="row 2: the spreadsheet made"):
         read(workbook([["question", "answer"], ["Half?", answer]]))
+
+
+@pytest.mark.parametrize("name", ["p.jsonl", "p.csv", "p.parquet"])
+def test_a_large_file_is_read_whole_and_is_never_all_in_memory(name):
+    rows = [{"question": f"{n}:\n{'many words ' * 200}?", "answer": str(n)} for n in range(10_000)]
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), "p.parquet")
+    Path("p.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    Path("p.csv").write_text(
+        "question,answer\n" + "".join('"{question}",{answer}\n'.format(**r) for r in rows)
+    )
+    tracemalloc.start()
+    items = load(name, Catalogue())
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert [{"question": item.problem.question, "answer": item.gold} for item in items] == rows
+    assert peak < Path("p.jsonl").stat().st_size / 2
+
+
+def test_a_fault_far_into_a_file_is_refused_with_its_row():
+    with pytest.raises(TwoheadsError, match="row 9001: JSON is malformed"):
+        read("p.jsonl", '{"question": "How many?"}\n' * 9000 + "{oops}")
+    with pytest.raises(TwoheadsError, match="row 9002: its quotes do not pair up"):
+        read("p.csv", "question,answer\n" + "How many is it?,1\n" * 9000 + '"How" many?,1')
 
 
 def test_two_sheets_of_problems_are_refused():

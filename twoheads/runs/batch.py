@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+from array import array
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -32,7 +33,7 @@ class Batch:
     ) -> None:
         """`demand` says how many problems may be under way once this one is admitted. 0 ends admission."""
         self.session, self.submitter, self.items, self.pace = session, session.submitter, items, pace
-        self.wanted = items[: pace.limit]
+        self._wanted = range(len(items))[: pace.limit]
         self._demand = demand
         self._finish = partial(self.submitter.finish, rationed=session.method.budget is None)
         self._in_flight = 0
@@ -40,7 +41,7 @@ class Batch:
         self._committed = 0  # Tokens spent, plus what the problems in flight may still spend.
 
     async def run(self) -> Summary:
-        self.submitter.watcher.started(len(self.wanted))
+        self.submitter.watcher.started(len(self._wanted))
         self._write(settled_only=True)
         try:
             with (self.session.folder / RESULTS_FILE).open("ab", buffering=0) as self._rows:
@@ -67,10 +68,10 @@ class Batch:
         if self.pace.run_budget:
             self._committed = self.submitter.spent()
         kept, dropped = set(), []
-        for place, item in enumerate(self.items):
+        for place, item in enumerate(self.items if jobs else ()):
             if submitted := jobs.get(item.problem.id):
                 needed = self._still_needs(submitted)
-                if item.problem.id in alive and place < len(self.wanted) and needed <= self._room:
+                if item.problem.id in alive and place in self._wanted and needed <= self._room:
                     kept.add(item.problem.id)
                     self._start(item, int(needed), submitted.at)
                 else:
@@ -92,14 +93,14 @@ class Batch:
         return kept
 
     async def _admit(self, resumed: set[str]) -> None:
-        waiting = []
-        for item in self.wanted:
+        waiting = array("Q")
+        for index, item in zip(self._wanted, self.items, strict=False):
             if item.problem.id not in resumed:
                 if (result := self.submitter.verdict(item)) and result.final:
                     self.submitter.watcher.ended(result)
                 else:
-                    waiting.append(item)
-        for place, item in enumerate(waiting):
+                    waiting.append(index)
+        for place, item in enumerate(self.items[index] for index in waiting):
             while self._in_flight >= max(min(self.pace.concurrency, self._demand(item)), 1):
                 await self._next_end()
             share, needed = self._share(item, len(waiting) - place)

@@ -1,9 +1,9 @@
 """Problems from a file, from a known set, or from rows."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from os import PathLike, fspath
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -11,6 +11,7 @@ from twoheads.errors import TwoheadsError
 from twoheads.tasks.catalogue import Catalogue
 from twoheads.tasks.columns import ID, Row, as_text, cell, column_name, filled
 from twoheads.tasks.known import locate
+from twoheads.tasks.shelf import Shelf
 from twoheads.tasks.tables import read_rows
 from twoheads.tasks.task import Item, Task
 
@@ -26,7 +27,7 @@ class Table(NamedTuple):
     """Rows with their numbers, and the task that they are for."""
 
     source: str
-    rows: list[tuple[int, Row]]
+    rows: Sequence[tuple[int, Row]]
     task: Task
 
     def item(self, number: int, row: Row, id: str, seed: int) -> Item:
@@ -55,14 +56,11 @@ def rows_of(problems: Source) -> tuple[Iterable[tuple[int, Row]], str]:
     return enumerate(problems, 1), "The problems"
 
 
-def load(problems: Source, tasks: Catalogue, name: str | None = None, seed: int = 0) -> list[Item]:
+def load(problems: Source, tasks: Catalogue, name: str | None = None, seed: int = 0) -> Sequence[Item]:
     return read_items(*rows_of(problems), tasks, name, seed)
 
 
-def table_of(
-    rows: Iterable[tuple[int, Row]], source: str, tasks: Catalogue, name: str | None, seed: int
-) -> Table:
-    tidy: list[tuple[int, Row]] = []
+def _tidied(rows: Iterable[tuple[int, Row]], source: str) -> Iterator[tuple[int, Row]]:
     for number, raw in rows:
         if not isinstance(raw, Mapping):
             raise TwoheadsError(
@@ -73,31 +71,40 @@ def table_of(
             raise TwoheadsError(
                 f"{source}, row {number}: two columns have one name: {', '.join(raw)}. Rename one."
             )
-        tidy.append((number, row))
+        yield number, row
+
+
+def table_of(
+    rows: Iterable[tuple[int, Row]], source: str, tasks: Catalogue, name: str | None, seed: int
+) -> Table:
+    full, blank = Shelf[tuple[int, Row]](), Shelf[tuple[int, Row]]()
+    sample: dict[str, Any] = {}  # Each column's first value.
+    for number, row in _tidied(rows, source):
+        cells = {column: value for column, value in row.items() if filled(value)}
+        sample |= {column: value for column, value in cells.items() if column not in sample}
+        (full if cells else blank).append((number, row))
     # Blank rows are skipped, unless they are all there is: then the task says what is missing.
-    tidy = [(number, row) for number, row in tidy if any(map(filled, row.values()))] or tidy
-    if not tidy:
+    if not (tidy := full or blank):
         raise TwoheadsError(f"{source} holds no problems.")
-    given = [row for _, row in tidy]
-    task = tasks.choose(
-        name, {key: value for row in given[::-1] for key, value in row.items() if filled(value)}
-    )
+    task = tasks.choose(name, sample)
     task.prepare()
+    if type(task).expand is Task.expand:
+        return Table(source, tidy, task)
+    numbers, given = [number for number, _ in tidy], [row for _, row in tidy]
     made = task.expand(given, Path(source) if Path(source).is_file() else None, seed)
-    return Table(source, tidy if made is given else list(enumerate(made, 1)), task)
+    return Table(
+        source, list(zip(numbers, made, strict=False) if made is given else enumerate(made, 1)), task
+    )
 
 
 def read_items(
     rows: Iterable[tuple[int, Row]], source: str, tasks: Catalogue, name: str | None, seed: int
-) -> list[Item]:
+) -> Sequence[Item]:
     """All of a file's problems, or the first reason why it cannot be run."""
     table = table_of(rows, source, tasks, name, seed)
-    items: list[Item] = []
+    items = Shelf[Item]()
     first: dict[str, int] = {}
-    ids = table.ids()
-    table.rows.reverse()
-    for id in ids:
-        number, row = table.rows.pop()  # So that each item can take the memory of a row.
+    for id, (number, row) in zip(table.ids(), table.rows, strict=True):
         if first.setdefault(id, number) != number:
             raise TwoheadsError(
                 f"{source}, row {number}: the id {id!r} is used twice, first in row {first[id]}. "

@@ -5,12 +5,14 @@ import datetime
 import io
 import logging
 import re
+import sys
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice, zip_longest
+from contextlib import suppress
+from itertools import chain, islice, zip_longest
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import msgspec
 
@@ -51,7 +53,29 @@ def read_rows(path: Path) -> Rows:
 
 def _json(path: Path) -> Rows:
     """One document or one to a line, whatever the file's name says."""
-    content = path.read_text(encoding="utf-8-sig")
+    with path.open(encoding="utf-8-sig") as file:
+        start = _start(file)
+        first, _, rest = start.strip().partition("\n")
+        by_line = rest and first.startswith("{") and _is_json(first)
+        rows = _lines(chain(io.StringIO(start), file)) if by_line else _document(path, start + file.read())
+        for number, row in rows:
+            if not isinstance(row, dict):
+                raise BadRow(number, 'this is not an object. Write it as {"question": "..."}.')
+            yield number, row
+
+
+def _start(file: TextIO) -> str:
+    """Enough whole lines to tell a file's layout by. The rest is read a row at a time, where it can be."""
+    return file.read(100_000) + file.readline() + file.readline()
+
+
+def _is_json(text: str) -> bool:
+    with suppress(msgspec.DecodeError, RecursionError):
+        return bool(msgspec.json.decode(text, type=msgspec.Raw))
+    return False
+
+
+def _document(path: Path, content: str) -> Iterator[tuple[int, Any]]:
     try:
         whole = msgspec.json.decode(content)
     except (msgspec.DecodeError, RecursionError) as error:
@@ -59,17 +83,12 @@ def _json(path: Path) -> Rows:
             place = re.search(r"byte (\d+)", str(error))
             line = content.encode()[: int(place[1]) if place else None].count(b"\n") + 1
             raise TwoheadsError(f"{path}, line {line}: {error}. Mend it.") from error
-        rows: Iterable[tuple[int, Any]] = _lines(content)
-    else:
-        rows = enumerate(_unwrapped(whole), 1)
-    for number, row in rows:
-        if not isinstance(row, dict):
-            raise BadRow(number, 'this is not an object. Write it as {"question": "..."}.')
-        yield number, row
+        return _lines(io.StringIO(content))
+    return enumerate(_unwrapped(whole), 1)
 
 
-def _lines(content: str) -> Iterator[tuple[int, Any]]:
-    for number, line in enumerate(content.split("\n"), 1):
+def _lines(lines: Iterable[str]) -> Iterator[tuple[int, Any]]:
+    for number, line in enumerate(lines, 1):
         try:
             if line := line.strip().removeprefix("\ufeff"):
                 yield number, msgspec.json.decode(line)
@@ -90,26 +109,27 @@ def _unwrapped(whole: Any) -> list[Any]:
 
 
 def _delimited(path: Path) -> Rows:
-    content = path.read_text(encoding="utf-8-sig")
-    csv.field_size_limit(max(len(content), csv.field_size_limit()))
+    csv.field_size_limit(sys.maxsize)
 
     def fit(delimiter: str) -> tuple[int, int]:
-        top = csv.reader(io.StringIO(content[:100_000]), delimiter=delimiter)
+        top = csv.reader(io.StringIO(start), delimiter=delimiter)
         return max(map(_likeness, islice(top, HEADER_WITHIN)), default=(0, 0))
 
-    delimiter = max("\t,;|" if path.suffix.lower() == ".tsv" else ",;\t|", key=fit)
-    grid: list[list[str]] = []
+    with path.open(encoding="utf-8-sig") as file:
+        start = _start(file)
+        delimiter = max("\t,;|" if path.suffix.lower() == ".tsv" else ",;\t|", key=fit)
+        rows = _under_header(_records(chain(io.StringIO(start), file), delimiter))
+        yield from _decimal_points(rows) if delimiter == ";" else rows
+
+
+def _records(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
+    number = 1
     try:
-        for record in csv.reader(
-            io.StringIO(content), delimiter=delimiter, strict=True, skipinitialspace=True
-        ):
-            grid.append(record)
+        for record in csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=True):
+            yield record
+            number += 1
     except csv.Error as error:
-        raise BadRow(
-            len(grid) + 1, f"its quotes do not pair up ({error}). Double a quote in a cell."
-        ) from error
-    rows = _under_header(grid)
-    return _decimal_points(rows) if delimiter == ";" else rows
+        raise BadRow(number, f"its quotes do not pair up ({error}). Double a quote in a cell.") from error
 
 
 def _decimal_points(rows: Rows) -> Rows:
@@ -182,10 +202,10 @@ def _parquet(path: Path) -> Rows:
 
     try:
         with path.open("rb") as file:
-            rows = pyarrow.parquet.ParquetFile(file).read().to_pylist()
+            batches = pyarrow.parquet.ParquetFile(file).iter_batches(1024)
+            yield from enumerate((row for batch in batches for row in batch.to_pylist()), 1)
     except pyarrow.ArrowException as error:
         raise TwoheadsError(f"Cannot read {path} as Parquet: {error}") from error
-    return enumerate(rows, 1)
 
 
 def _known(cells: Iterable[Any]) -> int:
@@ -201,15 +221,16 @@ def _likeness(cells: Sequence[Any]) -> tuple[int, int]:
     return known, min(width, 2) if known else width
 
 
-def _under_header(grid: Sequence[Sequence[Any]], ragged: bool = False) -> Rows:
+def _under_header(records: Iterable[Sequence[Any]], ragged: bool = False) -> Rows:
     """A sheet's rows may be `ragged`. In a text file, that shows a separator gone astray."""
-    top = max(range(min(len(grid), HEADER_WITHIN)), key=lambda n: _likeness(grid[n]), default=0)
+    grid = list(islice(rest := iter(records), HEADER_WITHIN))
+    top = max(range(len(grid)), key=lambda n: _likeness(grid[n]), default=0)
     header = [as_text(cell) for cell in grid[top]] if grid else []
     names = Counter(column_name(name) for name in header if name)
     if twice := [name for name, times in names.items() if times > 1]:
         raise BadRow(top + 1, f"two columns are called `{twice[0]}`. Rename one.")
     needed = max((n for n, name in enumerate(header, 1) if name), default=0)
-    for number, cells in enumerate(grid[top + 1 :], top + 2):
+    for number, cells in enumerate(chain(grid[top + 1 :], rest), top + 2):
         texts = [as_text(cell) for cell in cells]
         if not any(texts) or texts[:needed] == header[:needed]:
             continue

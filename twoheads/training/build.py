@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, insort
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from twoheads.runs.summary import Summary
 from twoheads.settings import Pace, pick
 from twoheads.tasks.catalogue import Catalogue
 from twoheads.tasks.files import load
+from twoheads.tasks.shelf import Shelf
 from twoheads.tasks.task import Item
 from twoheads.training.card import Card
 from twoheads.training.export import write
@@ -60,7 +62,7 @@ async def build(pool: Path, out: Path, watcher: Watcher, **settings: Any) -> tup
     config, tasks = Config.of({**settings, "strategy": "m500"}), Catalogue()
     pooled = load(pool, tasks, config.method.task, config.method.seed)
     taboo = Overlap((q for file in goal.exclude for q in _questions(file, tasks)), goal.overlap_words)
-    items = [item for item in pooled if item.problem.question not in taboo]
+    items = Shelf(item for item in pooled if item.problem.question not in taboo)
     _expect_hope(pool, items, filters, config)
 
     quota = Quota(items, goal.size, filters, watcher)
@@ -71,7 +73,7 @@ async def build(pool: Path, out: Path, watcher: Watcher, **settings: Any) -> tup
         options = ", ".join(f"{key} {value}" for key, value in config.method.options.items())
         card.sources.append(f"{pool.name}, {len(pooled)} questions, run {session.submitter.run}: {options}")
         card.fates[Fate.OVERLAP] += len(pooled) - len(items)
-        traces = (read_trace(history, token(item.problem.id)) for item in items[: pace.limit])
+        traces = (read_trace(history, token(item.problem.id)) for item in islice(items, pace.limit))
         return summary, write(((1, trace) for trace in traces if trace), out / ROWS_FILE, card, goal.size)
 
 
