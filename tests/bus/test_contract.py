@@ -149,10 +149,3 @@ async def test_a_ping_finds_only_a_live_consumer(log):
         await taken.get()
         assert (await log.ping("critic"), await log.ping("solver")) == (ASKS.about, None)
     assert await log.ping("critic") is None
-
-
-async def test_a_purge_takes_one_run(log):
-    for run in ("r", "r2"):
-        await log.append(ask(1, run=run), b"x")
-    await log.purge("r")
-    assert (await log.get(ask(1)), await log.get(ask(1, run="r2"))) == (None, b"x")

@@ -2,6 +2,7 @@
 
 import asyncio
 import shutil
+import socket
 from collections import Counter
 from contextlib import AsyncExitStack, aclosing
 
@@ -9,7 +10,7 @@ import pytest
 
 from twoheads.bus.jetstream import JetStreamLog
 from twoheads.bus.log import OutOfStorage, Queue
-from twoheads.bus.pull import Puller, puller
+from twoheads.bus.pull import Puller, numbers, puller
 from twoheads.errors import InfrastructureError, TwoheadsError
 from twoheads.lifetime import background
 from twoheads.settings import Service
@@ -64,6 +65,33 @@ async def test_a_pull_that_expires_unannounced_is_empty_and_not_lost(broker, con
     async with puller(log.connection, arrived.append) as source:
         assert [await source.pull("c", 8), await source.pull("c", 8, before=1)] == [1, 0]
     assert len(arrived) == 1
+
+
+async def test_a_purge_takes_one_run(broker, connect):
+    log, other = await connect(broker.url), ask(1).replace(".r.", ".r2.")
+    for subject in (ask(1), other):
+        await log.append(subject, b"x")
+    await log.purge("r")
+    assert (await log.get(ask(1)), await log.get(other)) == (None, b"x")
+
+
+async def test_a_stray_message_in_an_inbox_does_not_end_the_connection(broker, connect):
+    log = await connect(broker.url)
+    async with puller(log.connection, numbers) as source:
+        await log.connection.send(f"{source.inbox}.1", b"", reply="no.numbers")
+        async with asyncio.timeout(10):
+            assert await log.append(ask(1), b"x") is None
+
+
+async def test_a_subject_that_is_not_utf8_does_not_stop_a_follower(broker, connect):
+    log = await connect(broker.url)
+    with socket.create_connection(("127.0.0.1", broker.port)) as raw:
+        raw.sendall(b"CONNECT {}\r\nPUB twoheads.r.\xff 1\r\nx\r\n")
+        while not await log.last():
+            await asyncio.sleep(0.01)
+    await log.append(ask(1), b"y")
+    async with aclosing(log.follow("twoheads.r.>", 0)) as entries:
+        assert [(await anext(entries)).data for _ in range(2)] == [b"x", b"y"]
 
 
 async def test_nothing_is_lost_or_done_twice_on_a_bad_network(broker, connect):

@@ -62,9 +62,6 @@ class Log(Protocol):
     async def ping(self, name: str) -> bytes | None:
         """What a live consumer of that queue says about itself, or None if there is none."""
 
-    async def purge(self, run: str) -> None:
-        """Delete all of a run's entries."""
-
     async def aclose(self) -> None: ...
 
 

@@ -10,20 +10,21 @@ from pathlib import Path
 from typing import Any
 
 from twoheads.bus.log import Arrivals, Delivery, Entry, Handle, Queue, Slots
-from twoheads.bus.subjects import matcher, select
+from twoheads.bus.subjects import matcher
 from twoheads.errors import InfrastructureError
 
 SCHEMA = """
 PRAGMA page_size = 16384;
+PRAGMA synchronous = OFF;  -- An empty log is not worth a wait for the disk.
 PRAGMA journal_mode = WAL;
-PRAGMA synchronous = NORMAL;
 BEGIN;
 CREATE TABLE IF NOT EXISTS entries (
-    sequence INTEGER PRIMARY KEY AUTOINCREMENT, subject TEXT NOT NULL UNIQUE, data BLOB NOT NULL);
+    sequence INTEGER PRIMARY KEY, subject TEXT NOT NULL UNIQUE, data BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS cursors (queue TEXT PRIMARY KEY, sequence INTEGER NOT NULL) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS unfinished (
     queue TEXT, sequence INTEGER, deliveries INTEGER NOT NULL, PRIMARY KEY (queue, sequence)) WITHOUT ROWID;
 COMMIT;
+PRAGMA synchronous = NORMAL;
 """
 FLUSH_EVERY = 1 << 20  # Bytes of messages.
 
@@ -159,10 +160,6 @@ class SqliteLog:
 
     async def ping(self, name: str) -> bytes | None:
         return next((queue.about for queue in self._consumers if queue.name == name), None)
-
-    async def purge(self, run: str) -> None:
-        self._change("DELETE FROM entries WHERE subject GLOB ?", select(run).replace(".>", ""))
-        await self._durable()
 
     async def aclose(self) -> None:
         if self._commit_due:

@@ -9,7 +9,7 @@ ROOT = "twoheads"
 WHOLE_RUN = "~"  # Stands for the problem in messages about the run itself. No id gives this token.
 ORCHESTRATOR = "orchestrator"
 
-_TOKEN = r"[^.*>\s]{1,128}"
+_TOKEN = r"[^.*>\s]{1,128}+"
 _SUBJECT = re.compile(
     rf"{ROOT}\.({_TOKEN})\.({_TOKEN})\.({_TOKEN})(?:(?:\.({_TOKEN}))?\.({_TOKEN}))?\.(0|[1-9][0-9]{{0,8}})"
 )

@@ -3,12 +3,12 @@
 import asyncio
 import random
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TypeVar
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from twoheads.bus.messages import Problem, R, Request, result_type
 from twoheads.bus.requests import Solution
@@ -22,8 +22,7 @@ class OutOfBudget(Exception):
     """Even all that is left cannot pay for the next call. The problem ends with its best answer."""
 
 
-@dataclass
-class Standing:
+class Standing(Struct):
     """Where a problem stands, should it have to end now."""
 
     best: Solution | None = None
@@ -31,8 +30,7 @@ class Standing:
     starved: bool = False  # Whether a call was refused or cut short for want of tokens.
 
 
-@dataclass(frozen=True)
-class Context:
+class Context(Struct, frozen=True):
     calls: Calls
     ledger: Ledger
     standing: Standing = field(default_factory=Standing)
