@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import tracemalloc
 from contextlib import aclosing, asynccontextmanager
 
 import pytest
@@ -149,3 +150,15 @@ async def test_a_ping_finds_only_a_live_consumer(log):
         await taken.get()
         assert (await log.ping("critic"), await log.ping("solver")) == (ASKS.about, None)
     assert await log.ping("critic") is None
+
+
+async def test_a_follower_that_catches_up_holds_few_large_bodies(log):
+    for n in range(30):
+        await log.append(f"twoheads.r.p{n}.reply.k.0", b"x" * 1_500_000)
+    tracemalloc.start()
+    async with aclosing(log.follow("twoheads.r.>", 0)) as entries:
+        sizes = [len((await anext(entries)).data) for _ in range(30)]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert sizes == [1_500_000] * 30
+    assert peak < sum(sizes) / 3

@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 from twoheads import TwoheadsError
 from twoheads.tasks.catalogue import Catalogue
 from twoheads.tasks.files import load
+from twoheads.tasks.maths import Math
 from twoheads.tasks.tables import read_rows
 
 ROWS = [
@@ -146,6 +147,19 @@ def test_a_fault_far_into_a_file_is_refused_with_its_row():
         read("p.jsonl", '{"question": "How many?"}\n' * 9000 + "{oops}")
     with pytest.raises(TwoheadsError, match="row 9002: its quotes do not pair up"):
         read("p.csv", "question,answer\n" + "How many is it?,1\n" * 9000 + '"How" many?,1')
+
+
+class WarmedUp(Math):
+    name = "warmed-up"
+
+    def expand(self, rows, source, seed):
+        rows.insert(0, {"question": "Ready?"})
+        return rows
+
+
+def test_a_task_may_add_to_the_rows_that_it_is_given():
+    items = load([{"question": "One?"}, {"question": "Two?"}], Catalogue(), f"{__name__}:WarmedUp")
+    assert [item.problem.question for item in items] == ["Ready?", "One?", "Two?"]
 
 
 def test_two_sheets_of_problems_are_refused():

@@ -55,8 +55,9 @@ class JetStreamLog:
                 for entry in await follower.arrived.take():
                     if isinstance(entry, Exception):
                         raise entry
-                    entry.data = await self.stream.whole(entry.subject, entry.data)
-                    yield entry
+                    # A new entry, or the batch would hold on to every large body in it.
+                    data = await self.stream.whole(entry.subject, entry.data)
+                    yield Entry(entry.sequence, entry.subject, data)
         finally:
             await end([reader])
 

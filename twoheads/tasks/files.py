@@ -1,6 +1,6 @@
 """Problems from a file, from a known set, or from rows."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from twoheads.errors import TwoheadsError
-from twoheads.tasks.catalogue import Catalogue
+from twoheads.tasks.catalogue import BUILT_IN, Catalogue
 from twoheads.tasks.columns import ID, Row, as_text, cell, column_name, filled
 from twoheads.tasks.known import locate
 from twoheads.tasks.shelf import Shelf
@@ -19,6 +19,7 @@ __all__ = ["Source", "Table", "load", "read_items", "read_rows", "rows_of", "tab
 
 Source = str | PathLike[str] | Iterable[Row]
 
+NO_FILE = "The problems"
 LARGEST_PROBLEM = 1_000_000  # Bytes that agents see, which travel with every request.
 LARGEST_ITEM = 32_000_000  # With the gold answer and hidden tests.
 
@@ -27,7 +28,7 @@ class Table(NamedTuple):
     """Rows with their numbers, and the task that they are for."""
 
     source: str
-    rows: Sequence[tuple[int, Row]]
+    rows: Shelf[tuple[int, Row]]
     task: Task
 
     def item(self, number: int, row: Row, id: str, seed: int) -> Item:
@@ -53,10 +54,10 @@ def rows_of(problems: Source) -> tuple[Iterable[tuple[int, Row]], str]:
     """Numbered rows, and what to call them in a message."""
     if isinstance(problems, str | PathLike):
         return read_rows(locate(source := fspath(problems))), source
-    return enumerate(problems, 1), "The problems"
+    return enumerate(problems, 1), NO_FILE
 
 
-def load(problems: Source, tasks: Catalogue, name: str | None = None, seed: int = 0) -> Sequence[Item]:
+def load(problems: Source, tasks: Catalogue, name: str | None = None, seed: int = 0) -> Shelf[Item]:
     return read_items(*rows_of(problems), tasks, name, seed)
 
 
@@ -77,7 +78,7 @@ def _tidied(rows: Iterable[tuple[int, Row]], source: str) -> Iterator[tuple[int,
 def table_of(
     rows: Iterable[tuple[int, Row]], source: str, tasks: Catalogue, name: str | None, seed: int
 ) -> Table:
-    full, blank = Shelf[tuple[int, Row]](), Shelf[tuple[int, Row]]()
+    full, blank = (Shelf[tuple[int, Row]](spills=source != NO_FILE) for _ in range(2))
     sample: dict[str, Any] = {}  # Each column's first value.
     for number, row in _tidied(rows, source):
         cells = {column: value for column, value in row.items() if filled(value)}
@@ -90,19 +91,18 @@ def table_of(
     task.prepare()
     if type(task).expand is Task.expand:
         return Table(source, tidy, task)
-    numbers, given = [number for number, _ in tidy], [row for _, row in tidy]
-    made = task.expand(given, Path(source) if Path(source).is_file() else None, seed)
-    return Table(
-        source, list(zip(numbers, made, strict=False) if made is given else enumerate(made, 1)), task
-    )
+    given = dict(tidy)
+    made = list(task.expand([*given.values()], Path(source) if Path(source).is_file() else None, seed))
+    untouched = [*map(id, made)] == [*map(id, given.values())]
+    return Table(source, Shelf(given.items() if untouched else enumerate(made, 1), spills=False), task)
 
 
 def read_items(
     rows: Iterable[tuple[int, Row]], source: str, tasks: Catalogue, name: str | None, seed: int
-) -> Sequence[Item]:
+) -> Shelf[Item]:
     """All of a file's problems, or the first reason why it cannot be run."""
     table = table_of(rows, source, tasks, name, seed)
-    items = Shelf[Item]()
+    items = Shelf[Item](spills=table.rows.spills and type(table.task) in BUILT_IN)
     first: dict[str, int] = {}
     for id, (number, row) in zip(table.ids(), table.rows, strict=True):
         if first.setdefault(id, number) != number:

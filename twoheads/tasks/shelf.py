@@ -17,16 +17,17 @@ IN_MEMORY = 1024
 
 
 class Shelf(Sequence[T]):
-    """A value that is taken from it may be a copy."""
+    """What it `spills` to disk comes back as a copy, so that is for plain data, not for a user's objects."""
 
-    def __init__(self, values: Iterable[T] = ()) -> None:
+    def __init__(self, values: Iterable[T] = (), *, spills: bool) -> None:
+        self.spills = spills
         self._held: dict[int, T] = {}
         self._ends = array("Q", [0])
         for value in values:
             self.append(value)
 
     def append(self, value: T) -> None:
-        data = b"" if len(self) < IN_MEMORY else _packed(value)
+        data = _packed(value) if self.spills and len(self) >= IN_MEMORY else b""
         if data:
             self._store(data)
         else:
@@ -73,5 +74,5 @@ class Shelf(Sequence[T]):
 def _packed(value: object) -> bytes:
     try:
         return pickle.dumps(value)
-    except Exception:
-        return b""  # As for a user's class that was defined in a function. It stays in memory.
+    except RecursionError:
+        return b""  # It stays in memory.

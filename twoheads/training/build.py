@@ -62,7 +62,7 @@ async def build(pool: Path, out: Path, watcher: Watcher, **settings: Any) -> tup
     config, tasks = Config.of({**settings, "strategy": "m500"}), Catalogue()
     pooled = load(pool, tasks, config.method.task, config.method.seed)
     taboo = Overlap((q for file in goal.exclude for q in _questions(file, tasks)), goal.overlap_words)
-    items = Shelf(item for item in pooled if item.problem.question not in taboo)
+    items = Shelf((item for item in pooled if item.problem.question not in taboo), spills=pooled.spills)
     _expect_hope(pool, items, filters, config)
 
     quota = Quota(items, goal.size, filters, watcher)
