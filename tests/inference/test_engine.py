@@ -6,10 +6,11 @@ import transformers
 
 from twoheads.bus.messages import Chat
 from twoheads.inference.batching import Sequence
-from twoheads.inference.engine import Engine
+from twoheads.inference.engine import Engine, load
 from twoheads.inference.model import Prompt
 from twoheads.inference.scheduler import Generation, Scheduler, sample
 
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 STORY = (Chat("user", "Write a story about a lighthouse."),)
 
 
@@ -42,6 +43,11 @@ async def test_a_short_call_overtakes_a_long_one_and_shares_its_prefix(engine):
     assert short.usage.cached == size - 1
 
 
+def test_a_model_takes_no_kernels_from_a_hub(small_model):
+    _, model = load(small_model)
+    assert not model.use_kernels
+
+
 SHAPE = {"vocab_size": 99, "hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2}
 HEADS = {"num_attention_heads": 4, "num_key_value_heads": 2, "initializer_range": 0.5}
 
@@ -52,10 +58,11 @@ HEADS = {"num_attention_heads": 4, "num_key_value_heads": 2, "initializer_range"
 async def test_batched_greedy_decoding_equals_plain_generate(kind, extra):
     torch.manual_seed(0)
     config = transformers.AutoConfig.for_model(kind, **SHAPE, **HEADS, **extra, eos_token_id=None)
-    model = transformers.AutoModelForCausalLM.from_config(config).eval()
+    model = transformers.AutoModelForCausalLM.from_config(config).to(DEVICE).eval()
     shared = torch.randint(3, 99, (600,)).tolist()
     prompts = [shared, [*shared[:550], 5, 6], shared[:3], shared, [7]]
-    expected = [model.generate(torch.tensor([p]), max_new_tokens=12)[0, len(p) :].tolist() for p in prompts]
+    plain = [model.generate(torch.tensor([p], device=DEVICE), max_new_tokens=12) for p in prompts]
+    expected = [tokens[0, -12:].tolist() for tokens in plain]
 
     scheduler = Scheduler(model, stops=set())
     greedy = Prompt(messages=(), max_tokens=12, temperature=0)

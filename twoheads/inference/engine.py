@@ -15,7 +15,7 @@ from twoheads.inference.batching import Sequence
 from twoheads.inference.chat import render
 from twoheads.inference.model import Completion, ModelError, Prompt
 from twoheads.inference.prepack import prepack
-from twoheads.inference.pretrained import cpu_has_bfloat16, opening
+from twoheads.inference.pretrained import cpu_has_bfloat16, opening, weights
 from twoheads.inference.scheduler import Generation, Scheduler
 
 CPU_MAX_REPLY = 320
@@ -26,12 +26,8 @@ def load(name: str) -> tuple[Any, Any]:
         transformers.logging.disable_progress_bar()
     gpu = torch.cuda.is_available()
     with opening(name) as tokenizer:
-        model = transformers.AutoModelForCausalLM.from_pretrained(
-            name,
-            dtype="auto" if gpu or cpu_has_bfloat16() else torch.float32,
-            device_map="auto" if gpu else None,
-            trust_remote_code=False,
-        )
+        dtype = "auto" if gpu or cpu_has_bfloat16() else torch.float32
+        model = weights(name, dtype=dtype, device_map="auto" if gpu else None)
     if not gpu:
         prepack(model)
     return tokenizer, model.eval()

@@ -24,6 +24,13 @@ def opening(name: str) -> Iterator[Any]:
         raise TwoheadsError(f"Cannot load the model `{name}`: {cause} Check --model.") from None
 
 
+def weights(name: str, **options: Any) -> Any:
+    """The model, with no code from a hub. On a GPU, transformers would fetch kernels, and fail offline."""
+    return transformers.AutoModelForCausalLM.from_pretrained(
+        name, trust_remote_code=False, use_kernels=False, **options
+    )
+
+
 def cpu_has_bfloat16() -> bool:
     """It halves the memory read for each token, but crawls on a CPU that has to emulate it."""
     mkldnn = torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]

@@ -15,6 +15,7 @@ import trl
 from transformers.integrations.deepspeed import unset_hf_deepspeed_config
 
 from twoheads.errors import TwoheadsError
+from twoheads.inference.pretrained import weights
 from twoheads.training import schedule
 from twoheads.training.folder import ADAPTER, CHECKPOINTS, COMPLETE, latest_checkpoint, publish
 from twoheads.training.plan import GIB, Plan
@@ -190,7 +191,7 @@ def _merge(plan: Plan, draft: Path) -> None:
 
 def _load(name: str, **options: Any) -> Any:
     try:
-        return transformers.AutoModelForCausalLM.from_pretrained(name, trust_remote_code=False, **options)
+        return weights(name, **options)
     except OSError as error:
         raise TwoheadsError(f"Cannot load the weights of `{name}`: {error} Check --model.") from None
 
