@@ -234,6 +234,14 @@ async def test_a_write_that_gets_no_answer_is_reported_to_whoever_pings(broker, 
                     await asyncio.sleep(0.05)
 
 
+async def test_closing_just_as_the_connection_is_lost_does_not_cancel_the_caller(broker, connect):
+    log = await connect(broker.url)
+    await log.connection.client.force_reconnect()
+    await asyncio.wait([closing := asyncio.create_task(log.aclose())])
+    assert not closing.cancelled()
+    assert log.connection.client.is_closed
+
+
 async def test_of_two_replicas_that_are_handed_one_request_at_once_only_one_works(broker, connect):
     *logs, meddler = [await connect(broker.url, ack_wait=30) for _ in range(3)]
     worked, client = Counter(), meddler.connection.client

@@ -153,6 +153,10 @@ class Connection:
                 await self.client.close()
         except (OSError, RuntimeError) as error:
             logger.debug("NATS closed uncleanly: %r", error)
+        except asyncio.CancelledError:
+            # nats-py cancels that loop, and may then wait on a future which was cancelled with it.
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
 
     def _blocked(self, how: str) -> None:
         if not self.full:
