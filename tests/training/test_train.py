@@ -18,6 +18,8 @@ from twoheads.training.settings import RECIPES, Hardware, Lesson
 pytestmark = pytest.mark.timeout(900)
 
 FILE, OUT, RATE = Path("rows.jsonl"), Path("out"), 1e-3
+GPUS = torch.cuda.device_count()
+RANKS = f"--ranks={min(2, GPUS or 2)}"  # Two ranks cannot share a GPU.
 THOUGHT = "<think>\nSeven sixes.\n</think>\n\n42"
 
 
@@ -99,17 +101,17 @@ def test_a_training_of_one_step_is_not_all_warm_up(student):
     assert not torch.equal(load(OUT).lm_head.weight, load(student).lm_head.weight)
 
 
-def test_zero_2_on_two_ranks_takes_whole_questions_in_each_step(student, services):
+def test_zero_2_takes_whole_questions_in_each_step(student, services):
     steps = plan_of(ROWS, student, **PLAIN, epochs=1).steps
     questions = [{ROWS[n]["question"] for n in step} for step in steps]
     assert sum(map(len, questions)) == len(set().union(*questions)) > len(steps) > 1
-    ended(services.start(*command(student, "--ranks=2", "--zero=2", epochs=1)))
+    ended(services.start(*command(student, RANKS, "--zero=2", epochs=1)))
     expect_the_papers_training(student, steps)
 
 
-def test_zero_3_on_two_ranks_resumes_after_a_kill(student, services):
+def test_zero_3_resumes_after_a_kill(student, services):
     steps = plan_of(ROWS, student, **PLAIN, epochs=3).steps
-    arguments = command(student, "--ranks=2", "--zero=3", "--recompute", "--save-every=2", epochs=3)
+    arguments = command(student, RANKS, "--zero=3", "--recompute", "--save-every=2", epochs=3)
     first = services.start(*arguments)
     wait_until(lambda: first.expect_alive() or (OUT / "checkpoints/checkpoint-2/complete").exists(), 600)
     first.process.kill()
@@ -121,6 +123,14 @@ def test_zero_3_on_two_ranks_resumes_after_a_kill(student, services):
     assert "Step 2/" not in said
     expect_the_papers_training(student, steps)
     assert not (OUT / "checkpoints").exists()
+
+
+@pytest.mark.skipif(not GPUS, reason="There is no GPU to offload from.")
+@pytest.mark.parametrize("stage", [2, 3])
+def test_offload_trains_the_same_weights(student, services, stage):
+    steps = plan_of(ROWS, student, **PLAIN, epochs=1).steps
+    ended(services.start(*command(student, RANKS, f"--zero={stage}", "--offload", epochs=1)))
+    expect_the_papers_training(student, steps)
 
 
 def test_a_lora_is_merged_into_a_folder_that_the_embedded_engine_loads(student):
