@@ -1,6 +1,6 @@
 # One image for every twoheads service. From the repository's root:
 #   docker build -f deploy/Dockerfile -t twoheads:0.1.0 .
-FROM python:3.11-slim-bookworm
+FROM python:3.14-slim-bookworm
 
 RUN apt-get update \
     && apt-get install -y --no-install-recommends bubblewrap tini \

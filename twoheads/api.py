@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeVar
+from typing import Any
 
 import uvloop
 
@@ -77,7 +77,6 @@ __all__ = [
     "solve",
 ]
 
-T = TypeVar("T")
 Location = str | PathLike[str]
 
 SOLVE_WAITS = 20.0  # Someone is waiting for one answer, so a missing worker is given up on sooner.
@@ -120,7 +119,7 @@ def run(problems: Source, out: Location, **settings: Any) -> Summary:
     return _block(arun(problems, out, **settings), "arun")
 
 
-def _block(work: Coroutine[Any, Any, T], name: str) -> T:
+def _block[T](work: Coroutine[Any, Any, T], name: str) -> T:
     if asyncio._get_running_loop():
         work.close()
         raise TwoheadsError(f"An event loop is running, as in a notebook. Use `await twoheads.{name}`.")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from functools import cache
-from typing import Annotated, Any, TypeVar, cast, get_args, get_origin
+from typing import Annotated, Any, cast, get_args, get_origin
 
 import msgspec
 from msgspec import Meta, Struct
@@ -23,7 +23,6 @@ from msgspec.inspect import (
 from twoheads.errors import TwoheadsError
 from twoheads.sources import resolve
 
-S = TypeVar("S", bound=Struct)
 Count = Annotated[int, Meta(ge=1)]
 Seconds = Annotated[float, Meta(gt=0)]
 
@@ -93,7 +92,7 @@ ELSEWHERE: dict[str, Any] = dict.fromkeys(
 )
 
 
-def convert(values: Mapping[str, Any], into: type[S], what: str) -> S:
+def convert[S: Struct](values: Mapping[str, Any], into: type[S], what: str) -> S:
     """Build settings from loose values, such as the strings of a command line."""
     known = into.__struct_fields__
     if unknown := sorted(values.keys() - known):
@@ -126,7 +125,7 @@ def _in_words(shape: Type) -> str | None:
     return None
 
 
-def pick(values: dict[str, Any], into: type[S]) -> S:
+def pick[S: Struct](values: dict[str, Any], into: type[S]) -> S:
     """Take one group's settings out of `values`, and the rest from the environment and twoheads.toml."""
     mine = {}
     for field in _fields(into):

@@ -15,6 +15,10 @@ def test_any_inflection_counts():
     assert missing(concepts, text) == []
 
 
+def test_a_concept_may_have_a_letter_that_folds_into_two():
+    assert missing(["İzmir", "İnönü"], "A day in İzmir.") == ["İnönü"]
+
+
 def test_another_word_that_holds_the_concept_does_not():
     concepts = ["hat", "car", "dance", "ear", "ice cream"]
     assert missing(concepts, "That dancer hated the cart, cared to hear of cream ice.") == concepts

@@ -24,7 +24,7 @@ def test_a_shelf_reads_as_the_list_that_was_put_on_it(tail, part):
 
 
 def test_what_is_too_deep_to_write_out_is_kept_all_the_same():
-    deep = reduce(lambda inner, _: [inner], range(5000), [])
+    deep = reduce(lambda inner, _: [inner], range(200_000), [])
     *_, before, kept, after = Shelf([*range(IN_MEMORY + 1), deep, "after"], spills=True)
     assert (before, kept is deep, after) == (IN_MEMORY, True, "after")
 

@@ -4,11 +4,11 @@ import logging
 import time
 from collections.abc import Awaitable, Callable
 from functools import cache, partial
-from typing import Any, Generic, NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from twoheads.agents.parsing import Form, T, Unreadable
+from twoheads.agents.parsing import Form, Unreadable
 from twoheads.agents.room import Fit, Messages, Room
 from twoheads.agents.templates import Templates
 from twoheads.bus.messages import Ask, Attempt, Chat, Failure, Request, Usage
@@ -25,7 +25,7 @@ UNLED_REPAIR = 2048  # A model that cannot be led into its answer may think agai
 CUT_OFF = "Your thinking time is over."
 
 
-class Said(NamedTuple, Generic[T]):
+class Said[T](NamedTuple):
     value: T
     text: str  # All that the model said, over every attempt that counts, without its reasoning.
 
@@ -49,7 +49,7 @@ class Call:
         self.largest = 0  # The most that one request of this call could have cost.
         self._room = Room(desk.model, desk.window, ask.allowance)
 
-    async def prompt(
+    async def prompt[T](
         self,
         template: str,
         request: Request[Any],
@@ -63,7 +63,7 @@ class Call:
         part = self.desk.templates.render(template, problem=self.problem, request=request, **values)
         return await self.say(part, request, form, max_tokens, temperature, attempts)
 
-    async def say(
+    async def say[T](
         self,
         part: str,
         request: Request[Any],
@@ -159,7 +159,7 @@ class Call:
         return usage
 
 
-def _read(attempt: Attempt, form: Form[T], led: bool) -> T:
+def _read[T](attempt: Attempt, form: Form[T], led: bool) -> T:
     if attempt.finish == "length":
         if not (attempt.text and (form.survives_cut or led)):
             raise Unreadable(CUT_OFF)

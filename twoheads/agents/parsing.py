@@ -2,9 +2,7 @@
 
 import re
 from collections.abc import Callable
-from typing import Generic, NamedTuple, TypeVar
-
-T = TypeVar("T")
+from typing import NamedTuple
 
 _NUMBER = re.compile(r"(-?\d+(?:[,_ ]\d{3}(?!\d))*(?:\.\d+)?)\s*(k\b|thousand|million)?", re.I)
 _SCALES = {"": 1, "k": 1_000, "thousand": 1_000, "million": 1_000_000}
@@ -17,7 +15,7 @@ class Unreadable(Exception):
     """The reply lacks what was asked for. The message says what, in words that a model can act on."""
 
 
-class Form(NamedTuple, Generic[T]):
+class Form[T](NamedTuple):
     """The shape of a reply, and how to get it from a model that has missed it."""
 
     parse: Callable[[str], T]

@@ -2,15 +2,11 @@
 
 import asyncio
 import time
-from typing import Generic, TypeVar
-
-K = TypeVar("K")
-V = TypeVar("V")
 
 TICK = 0.25  # A wait may last this much longer than was asked.
 
 
-class Awaited(Generic[K, V]):
+class Awaited[K, V]:
     def __init__(self) -> None:
         self._waits: dict[K, tuple[asyncio.Future[V | None], float]] = {}
         self._ticking = False

@@ -95,7 +95,7 @@ class Connection:
             return None
         try:
             message = await self._inbox.request(subject, payload, timeout, headers)
-        except (nats.errors.Error, OSError):
+        except nats.errors.Error, OSError:
             message = None
         if message is None:
             if "permissions violation" in self._cause.lower():
@@ -139,7 +139,7 @@ class Connection:
             await self.pause(since)
         try:
             return (await self.client.request(subject, body, timeout)).data
-        except (nats.errors.Error, OSError):
+        except nats.errors.Error, OSError:
             return None
 
     def refusal(self, answer: Any) -> InfrastructureError:

@@ -23,7 +23,7 @@ from twoheads.bus.messages import (
 )
 from twoheads.bus.sqlite import scan
 from twoheads.bus.subjects import Address, parse, select
-from twoheads.bus.typed import UNREADABLE, M
+from twoheads.bus.typed import UNREADABLE
 from twoheads.errors import TwoheadsError
 
 LOG_FILE = "log.sqlite"
@@ -41,7 +41,9 @@ class History:
         self.db = db
         self.run = run
 
-    def read(self, kind: type[M], problem: str = "*", after: int = 0) -> Iterator[tuple[Address, M]]:
+    def read[M: msgspec.Struct](
+        self, kind: type[M], problem: str = "*", after: int = 0
+    ) -> Iterator[tuple[Address, M]]:
         """Messages of one kind in the order written, for the run or for one problem's subject token."""
         for entry in scan(self.db, select(self.run, problem, KINDS[kind]), after):
             try:

@@ -19,7 +19,7 @@ class JetStreamLog:
         self.stream = Stream(connection)
 
     @classmethod
-    async def open(cls, service: Service) -> "JetStreamLog":
+    async def open(cls, service: Service) -> JetStreamLog:
         log = cls(Connection(service))
         await log.connection.open()
         try:
@@ -47,7 +47,7 @@ class JetStreamLog:
             return await self.stream.last()
         return int(message["seq"]) if (message := await self.stream.newest(pattern)) else 0
 
-    async def follow(self, pattern: str, after: int) -> AsyncGenerator[Entry, None]:
+    async def follow(self, pattern: str, after: int) -> AsyncGenerator[Entry]:
         follower = Follower(self.stream, pattern, after)
         reader = asyncio.create_task(follower.read())
         try:

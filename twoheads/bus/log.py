@@ -2,14 +2,12 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import anyio
 from msgspec import Struct
 
 from twoheads.errors import InfrastructureError
-
-T = TypeVar("T")
 
 
 class Entry(Struct, gc=False):
@@ -50,7 +48,7 @@ class Log(Protocol):
     async def last(self) -> int:
         """The newest entry's sequence number."""
 
-    def follow(self, pattern: str, after: int) -> AsyncGenerator[Entry, None]:
+    def follow(self, pattern: str, after: int) -> AsyncGenerator[Entry]:
         """Every matching entry past a sequence number, in order, without end."""
 
     async def consume(self, queue: Queue, handle: Handle, stop: asyncio.Event) -> None:
@@ -72,7 +70,7 @@ async def end(tasks: list[asyncio.Task[Any]]) -> None:
             await asyncio.wait(tasks, timeout=1)
 
 
-class Arrivals(Generic[T]):
+class Arrivals[T]:
     """A queue that is emptied all at once, at a fraction of the cost of asyncio's."""
 
     def __init__(self) -> None:

@@ -1,7 +1,7 @@
 """What the log holds. Each message is JSON, under a subject of its own."""
 
 from functools import cache
-from typing import Any, ClassVar, Generic, Literal, TypeVar, get_args
+from typing import Any, ClassVar, Literal, get_args
 
 from msgspec import Raw, Struct
 
@@ -9,7 +9,6 @@ FORMAT = 1
 NULL = Raw(b"null")
 
 Status = Literal["answered", "no_answer", "out_of_budget", "cancelled", "failed"]
-R = TypeVar("R")
 
 
 class Problem(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
@@ -27,7 +26,7 @@ class Problem(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     data: dict[str, Any] = {}  # Whatever else the task's executor needs.
 
 
-class Request(Struct, Generic[R], frozen=True):
+class Request[R](Struct, frozen=True):
     """Something asked of a role, which answers with an `R`."""
 
     role: ClassVar[str]

@@ -109,7 +109,7 @@ class SqliteLog:
     async def last(self) -> int:
         return self._committed
 
-    async def follow(self, pattern: str, after: int) -> AsyncGenerator[Entry, None]:
+    async def follow(self, pattern: str, after: int) -> AsyncGenerator[Entry]:
         live: Arrivals[Entry] = Arrivals()
         self._followers[live] = matcher(pattern).match
         try:

@@ -118,7 +118,7 @@ class Stream:
             return data
         try:
             parts = msgspec.json.decode(data[len(IN_PARTS) :], type=Parts)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return data
         found = []
         for index in range(parts.count):

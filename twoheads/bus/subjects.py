@@ -38,7 +38,7 @@ class Address(NamedTuple):
         run, problem, kind, attempt, path, role = self
         return f"{ROOT}.{run}.{problem}.{kind}.{role and role + '.'}{path and path + '.'}{attempt}"
 
-    def to(self, kind: str, path: str = "", role: str = "") -> "Address":
+    def to(self, kind: str, path: str = "", role: str = "") -> Address:
         """Another message of the same attempt at the same problem."""
         return Address(self.run, self.problem, kind, self.attempt, path, role)
 

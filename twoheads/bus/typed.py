@@ -3,7 +3,7 @@
 import logging
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import aclosing
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -14,7 +14,6 @@ from twoheads.errors import TwoheadsError
 
 logger = logging.getLogger(__name__)
 
-M = TypeVar("M", bound=Struct)
 
 UNREADABLE = (ValueError, msgspec.DecodeError, RecursionError)  # What decoding a foreign body may raise.
 
@@ -40,7 +39,7 @@ class Bus:
         self.log = log
         self.observers = observers
 
-    async def put(self, at: Address, message: M) -> M:
+    async def put[M: Struct](self, at: Address, message: M) -> M:
         """Write once. Returns `message` itself if it was the first, and the earlier one otherwise."""
         earlier = await self.offer(at, message)
         return message if earlier is None else decode(at, earlier, type(message))
@@ -53,7 +52,7 @@ class Bus:
                 observe(at, message)
         return earlier
 
-    async def get(self, at: Address, kind: type[M]) -> M | None:
+    async def get[M: Struct](self, at: Address, kind: type[M]) -> M | None:
         data = await self.log.get(at.subject)
         return None if data is None else decode(at, data, kind)
 

@@ -26,7 +26,7 @@ class Drawing:
         """Whether the note was about a tree. A user's strategy may have notes of the same names."""
         try:
             body = msgspec.json.decode(note.body, type=_NOTES[note.kind])
-        except (KeyError, msgspec.ValidationError):
+        except KeyError, msgspec.ValidationError:
             return False
         if isinstance(body, Node):
             self._children[body.parent][body.number] = body

@@ -4,16 +4,16 @@ import asyncio
 import signal
 import sys
 from collections.abc import Coroutine
-from typing import Any, TypeVar
+from typing import Any
 
 import uvloop
 
 from twoheads.headroom import headroom
 
-T = TypeVar("T")
 
-
-def block(work: Coroutine[Any, Any, T], stop: asyncio.Event | None = None, farewell: str | None = None) -> T:
+def block[T](
+    work: Coroutine[Any, Any, T], stop: asyncio.Event | None = None, farewell: str | None = None
+) -> T:
     """SIGINT or SIGTERM cancels the work. If there is a `stop`, the first signal only sets that.
 
     With a farewell, being cancelled is an interruption. Without one, it is how a service ends.

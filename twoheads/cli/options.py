@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from difflib import get_close_matches
 from functools import partial
-from typing import Any, TypeVar, get_args, get_origin
+from typing import Any, get_args, get_origin
 
 import click
 import msgspec
@@ -13,8 +13,6 @@ from twoheads.cli.sections import Setting
 from twoheads.errors import TwoheadsError
 from twoheads.settings import Method, Pace, Service, Staff
 from twoheads.sources import CONFIG_FILE, configured, public, resolve
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 HEADINGS: dict[type[Struct], str] = {
     Method: "Method",
@@ -34,7 +32,9 @@ def _resolve(shape: Any, _: click.Context, option: click.Parameter, given: Any) 
     return resolve(str(option.name), given, shape)
 
 
-def settings(*groups: type[Struct], only: tuple[str, ...] = (), **helps: str | None) -> Callable[[F], F]:
+def settings[F: Callable[..., Any]](
+    *groups: type[Struct], only: tuple[str, ...] = (), **helps: str | None
+) -> Callable[[F], F]:
     """Give a command an option for each field of these groups. They arrive as loose values, for `pick`.
 
     A keyword replaces the help of a field that means something else to this command. None hides it.

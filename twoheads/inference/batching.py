@@ -32,7 +32,7 @@ class Sequence:
         pairs = zip(self.tokens[: self.known], tokens, strict=False)
         return next((n for n, (a, b) in enumerate(pairs) if a != b), min(self.known, len(tokens)))
 
-    def borrow(self, other: "Sequence", count: int) -> None:
+    def borrow(self, other: Sequence, count: int) -> None:
         # A view with no room to spare: it is copied when it grows, before anything is written to it.
         self.layers = {index: layer[..., :count, :] for index, layer in other.layers.items()}
         self.known = count

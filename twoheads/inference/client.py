@@ -64,7 +64,7 @@ class Endpoint:
             raise TwoheadsError(f"{name}/models answered {answer.status}. Check --base-url.")
         try:
             served = {entry.id: entry for entry in msgspec.json.decode(answer.data, type=_Listing).data}
-        except (msgspec.DecodeError, UnicodeError):
+        except msgspec.DecodeError, UnicodeError:
             raise Retry("garbled", "sent no list of models") from None
         chosen = served.get(model or (next(iter(served)) if len(served) == 1 else ""))
         if chosen is None:
@@ -107,7 +107,7 @@ class Endpoint:
             raise self._refusal(answer)
         try:
             return msgspec.json.decode(answer.data, type=Aside) if answer.status == 200 else Aside()
-        except (msgspec.DecodeError, UnicodeError):
+        except msgspec.DecodeError, UnicodeError:
             return Aside()
 
     async def _send(self, url: URL, body: Body | None = None, named: dict[str, str] | None = None) -> _Answer:

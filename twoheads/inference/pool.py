@@ -8,7 +8,6 @@ import zlib
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
-from typing import TypeVar
 
 import aiohttp
 from msgspec.structs import replace
@@ -26,7 +25,6 @@ from twoheads.settings import Staff
 
 logger = logging.getLogger(__name__)
 
-T = TypeVar("T")
 
 TICK = 0.5
 GRACE = 30.0  # Seconds that a silent replica keeps its requests, when another could take them.
@@ -113,7 +111,9 @@ class Pool:
         await asyncio.gather(*self._tenders, return_exceptions=True)
         await self._session.close()
 
-    async def _send(self, name: str, request: Callable[[Endpoint], Awaitable[T]]) -> tuple[T, Replica, int]:
+    async def _send[T](
+        self, name: str, request: Callable[[Endpoint], Awaitable[T]]
+    ) -> tuple[T, Replica, int]:
         """The answer, who gave it, and how many earlier tries may have cost tokens."""
         key, since = zlib.crc32(name.encode()), time.monotonic()
         tries = lost = strikes = 0

@@ -5,7 +5,6 @@ import logging
 import time
 import zlib
 from collections.abc import Awaitable, Callable
-from typing import TypeVar
 
 from twoheads.errors import TwoheadsError
 from twoheads.inference.client import Endpoint
@@ -13,7 +12,6 @@ from twoheads.inference.refusals import Retry
 
 logger = logging.getLogger(__name__)
 
-T = TypeVar("T")
 
 CHECK_SECONDS = 10.0  # For a health check to be answered.
 QUIET_SECONDS = 5.0  # A server that has had requests in hand for this long with no word is checked.
@@ -43,7 +41,7 @@ class Replica:
     def has_room(self, now: float) -> bool:
         return self.healthy and now >= self._rests_until and self.in_flight < self.limit
 
-    async def call(self, request: Callable[[Endpoint], Awaitable[T]]) -> T:
+    async def call[T](self, request: Callable[[Endpoint], Awaitable[T]]) -> T:
         """The deadline covers the whole exchange, since some servers send keep-alives while they stall."""
         if not self._requests:
             self._heard = time.monotonic()

@@ -32,7 +32,7 @@ class _Usage(Struct):
 class _Part(Struct):
     type: str = "text"
     text: str | None = None
-    thinking: "str | list[_Part] | None" = None
+    thinking: str | list[_Part] | None = None
 
 
 class _Message(Struct):

@@ -88,7 +88,7 @@ class Gauges(Collector):
         kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
         family, sums = kind(f"twoheads_{name}", about, labels=labels), Samples()
         for values, amount in samples:
-            sums[tuple(map(self._names.bounded, labels, values))] += amount
+            sums[tuple(map(self._names.bounded, labels, values, strict=True))] += amount
         for values, amount in sums.items():
             family.add_metric(values, amount)
         return family

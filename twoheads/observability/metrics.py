@@ -154,7 +154,7 @@ class Metrics:
 
         @lru_cache(maxsize=4096)
         def series(*values: str) -> MetricWrapperBase:
-            return metric.labels(*map(self._names.bounded, labels, values)) if labels else metric
+            return metric.labels(*map(self._names.bounded, labels, values, strict=True)) if labels else metric
 
         return series
 

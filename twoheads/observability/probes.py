@@ -35,7 +35,7 @@ async def _obstacle(name: str, tap: Tap, metrics: Metrics) -> str | None:
     try:
         with anyio.fail_after(BUS_TIMEOUT):
             await tap.last()
-    except (TimeoutError, TwoheadsError):
+    except TimeoutError, TwoheadsError:
         return "no bus"
     return None
 

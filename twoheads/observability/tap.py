@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 class Held:
     """A job in this process's hands."""
 
-    def __init__(self, job: bytes, trace: "Trace | None") -> None:
+    def __init__(self, job: bytes, trace: Trace | None) -> None:
         self.job, self.trace = job, trace
         self.unanswered: dict[str, str] = {}  # The role that each call waits for, by path.
         self.tokens: dict[str, int] = {}  # By path, since a reply may pass more than once.
@@ -38,7 +38,7 @@ class Held:
 
 
 class Tap:
-    def __init__(self, log: Log, tracer: "Tracer | None") -> None:
+    def __init__(self, log: Log, tracer: Tracer | None) -> None:
         self._log, self.tracer = log, tracer
         self.stops: dict[str, asyncio.Event] = {}  # By queue, for each that is being consumed.
         self.in_hand: Counter[str] = Counter()
@@ -68,7 +68,7 @@ class Tap:
             found[0].see(found[1], data)
         return data
 
-    async def follow(self, pattern: str, after: int) -> AsyncGenerator[Entry, None]:
+    async def follow(self, pattern: str, after: int) -> AsyncGenerator[Entry]:
         async with aclosing(self._log.follow(pattern, after)) as entries:
             async for entry in entries:
                 if ".reply." in pattern and (found := self._find(entry.subject)):

@@ -4,18 +4,15 @@ import asyncio
 import random
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
-from typing import TypeVar
 
 import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from twoheads.bus.messages import Problem, R, Request, result_type
+from twoheads.bus.messages import Problem, Request, result_type
 from twoheads.bus.requests import Solution
 from twoheads.orchestrator.calls import Calls, Halted
 from twoheads.orchestrator.ledger import Ledger
-
-T = TypeVar("T")
 
 
 class OutOfBudget(Exception):
@@ -50,7 +47,7 @@ class Context(Struct, frozen=True):
     def spent(self) -> int:
         return self.ledger.spent
 
-    def scope(self, name: str) -> "Context":
+    def scope(self, name: str) -> Context:
         """The same context, with calls named under `name`."""
         return replace(self, prefix=f"{self.prefix}{name}/")
 
@@ -65,7 +62,7 @@ class Context(Struct, frozen=True):
     async def note(self, name: str, body: Struct) -> None:
         await self.calls.note(self.prefix + name, body)
 
-    async def ask(
+    async def ask[R](
         self, name: str, request: Request[R], share: float = 1.0, role: str | None = None
     ) -> R | None:
         """Ask the request's role, or a seat of it such as `solver-b`, allowing it a share of the tokens left.
@@ -86,13 +83,15 @@ class Context(Struct, frozen=True):
                 raise OutOfBudget
         return None
 
-    async def ask_all(self, name: str, requests: Sequence[Request[R]], share: float = 1.0) -> list[R | None]:
+    async def ask_all[R](
+        self, name: str, requests: Sequence[Request[R]], share: float = 1.0
+    ) -> list[R | None]:
         """Ask at once, as `name1`, `name2`, ..., with a share of the tokens left split evenly."""
         asks = [partial(_ask, f"{name}{n}", request) for n, request in enumerate(requests, 1)]
         return await self.gather(asks, share)
 
-    async def gather(
-        self, branches: Sequence[Callable[["Context"], Awaitable[T]]], share: float = 1.0
+    async def gather[T](
+        self, branches: Sequence[Callable[[Context], Awaitable[T]]], share: float = 1.0
     ) -> list[T]:
         """Run branches at once, each on an equal part of the share. Results come in the order given."""
         if not branches:
@@ -113,5 +112,5 @@ class Context(Struct, frozen=True):
         return results
 
 
-async def _ask(name: str, request: Request[R], ctx: Context) -> R | None:
+async def _ask[R](name: str, request: Request[R], ctx: Context) -> R | None:
     return await ctx.ask(name, request)

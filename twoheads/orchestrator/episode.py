@@ -30,7 +30,7 @@ class Episode(Struct, frozen=True):
     def solution(self) -> Solution | None:
         return None if self.seen.answer is None else Solution(self.text, self.seen.answer)
 
-    def told(self, speaker: str, text: str) -> "Episode":
+    def told(self, speaker: str, text: str) -> Episode:
         return replace(self, transcript=(*self.transcript, Turn(speaker, text))) if text else self
 
 

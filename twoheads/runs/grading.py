@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from itertools import islice
+from itertools import batched
 
 from msgspec import Struct
 
@@ -37,8 +37,7 @@ async def grade_replies(replies: Source, task: str | None = None, seed: int = 0)
         # Code may start with its indentation.
         reply = row["response"] if isinstance(row["response"], str) else as_text(row["response"])
         work.append((table.item(number, asked, id, seed), reply))
-    waiting = iter(work)
-    while wave := list(islice(waiting, AT_ONCE)):
+    for wave in batched(work, AT_ONCE, strict=False):
         for graded in await asyncio.gather(*(_grade(table.task, *each) for each in wave)):
             yield graded
 

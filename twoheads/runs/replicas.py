@@ -90,7 +90,7 @@ async def run_replicas(launches: Sequence[Launch], logs: Path, announce: Callabl
         "vllm", path=os.pathsep.join([*os.get_exec_path(), str(Path(sys.executable).parent)])
     )
     if program is None:
-        raise TwoheadsError("vLLM is not installed. In a checkout: pip install '.[vllm]'.")
+        raise TwoheadsError("vLLM is not installed. In a checkout, on Python 3.14: pip install '.[vllm]'.")
     for launch in launches:
         claim_port(launch.port)
     try:

@@ -41,7 +41,7 @@ class Config(NamedTuple):
     service: Service
 
     @classmethod
-    def of(cls, settings: Mapping[str, Any]) -> "Config":
+    def of(cls, settings: Mapping[str, Any]) -> Config:
         """Check loose settings. The strategy's options come back complete, so that the log holds them all."""
         rest = dict(settings)
         method, staff, service = pick(rest, Method), pick(rest, Staff), pick(rest, Service)

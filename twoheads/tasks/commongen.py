@@ -22,12 +22,12 @@ def missing(concepts: Sequence[str], text: str) -> list[str]:
     said = _WORD.findall(text.casefold())
     phrases = {
         n: set(zip(*(said[i:] for i in range(n)), strict=False))
-        for n in {len(_WORD.findall(c)) for c in concepts}
+        for n in {len(_WORD.findall(c.casefold())) for c in concepts}
     }
 
     def used(concept: str) -> bool:
         parts = [forms(word) for word in _WORD.findall(concept.casefold())]
-        return any(all(map(set.__contains__, parts, phrase)) for phrase in phrases[len(parts)])
+        return any(all(map(set.__contains__, parts, phrase, strict=True)) for phrase in phrases[len(parts)])
 
     return [concept for concept in concepts if not used(concept)]
 

@@ -16,7 +16,7 @@ def parsed(source: str) -> ast.Module | None:
         with warnings.catch_warnings(action="ignore"):
             compile(source, "source", "exec", dont_inherit=True)
             return ast.parse(source)
-    except (SyntaxError, ValueError, MemoryError, RecursionError):
+    except SyntaxError, ValueError, MemoryError, RecursionError:
         return None
 
 

@@ -7,16 +7,14 @@ import weakref
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import IO, TypeVar, overload
+from typing import IO, overload
 
 from twoheads.errors import InfrastructureError
-
-T = TypeVar("T")
 
 IN_MEMORY = 1024
 
 
-class Shelf(Sequence[T]):
+class Shelf[T](Sequence[T]):
     """What it `spills` to disk comes back as a copy, so that is for plain data, not for a user's objects."""
 
     def __init__(self, values: Iterable[T] = (), *, spills: bool) -> None:

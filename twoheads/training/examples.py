@@ -30,7 +30,7 @@ class Conversation(Struct, frozen=True):
 
 
 class Example(NamedTuple):
-    tokens: "array[int]"
+    tokens: array[int]
     prompt: int  # How many of the tokens are the prompt's.
     question: str | None
 

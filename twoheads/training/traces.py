@@ -11,7 +11,6 @@ from twoheads.bus.history import History
 from twoheads.bus.messages import Job, Note, Reply, Result
 from twoheads.bus.screening import Classify, Measure
 from twoheads.bus.steps import Search
-from twoheads.bus.typed import M
 from twoheads.orchestrator.ballots import Tally
 
 SCREEN = (Classify.__name__, Measure.__name__)
@@ -23,7 +22,7 @@ class Trace(NamedTuple):
     replies: list[Reply]  # In generation order, without the screen's.
     notes: list[Note]
 
-    def noted(self, kind: type[M]) -> list[M]:
+    def noted[M: msgspec.Struct](self, kind: type[M]) -> list[M]:
         return [
             msgspec.json.decode(note.body, type=kind) for note in self.notes if note.kind == kind.__name__
         ]

@@ -1,7 +1,7 @@
 """`runs list`, `runs cancel` and `runs delete`."""
 
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 import msgspec
@@ -13,12 +13,11 @@ from twoheads.settings import Service, pick
 if TYPE_CHECKING:
     from twoheads.runs.listing import Runs
 
-T = TypeVar("T")
 
 on_a_bus = settings(Service, only=tuple(name for name in Service.__struct_fields__ if name.startswith("bus")))
 
 
-def _with_runs(values: dict[str, Any], act: Callable[["Runs"], Awaitable[T]]) -> T:
+def _with_runs[T](values: dict[str, Any], act: Callable[[Runs], Awaitable[T]]) -> T:
     from twoheads.cli.loop import block
     from twoheads.runs.listing import Runs
     from twoheads.runs.services import connected
@@ -60,7 +59,7 @@ def list_runs(as_json: bool, **values: Any) -> None:
 def cancel(names: tuple[str, ...], **values: Any) -> None:
     """Stop runs and abort their model requests. RUN is an id or a folder. `twoheads run` resumes one."""
 
-    async def act(runs: "Runs") -> None:
+    async def act(runs: Runs) -> None:
         for run in [await runs.find(name) for name in names]:
             click.echo(f"Cancelled {run}, with {await runs.cancel(run)} problems under way.")
 
@@ -77,7 +76,7 @@ def delete(names: tuple[str, ...], collected: bool, force: bool, **values: Any) 
     if not (names or collected):
         raise TwoheadsError("Name a run, or give --collected. See twoheads runs list.")
 
-    async def act(runs: "Runs") -> None:
+    async def act(runs: Runs) -> None:
         chosen = [await runs.find(name) for name in names]
         if collected:
             chosen += [r.run for r in await runs.all() if not (r.live or r.running or r.uncollected)]

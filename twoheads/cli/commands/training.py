@@ -65,7 +65,7 @@ def export(folders: tuple[Path, ...], out: Path, runs: tuple[str, ...], **values
         raise TwoheadsError("Name either the folders of runs, or --bus and perhaps --run.")
 
 
-def _announce(card: "Card", out: Path) -> None:
+def _announce(card: Card, out: Path) -> None:
     from twoheads.training.export import card_path
     from twoheads.training.filters import Fate
     from twoheads.training.rows import BARE

@@ -88,7 +88,7 @@ def compare(folders: Iterable[Path], metric: Metric = "accuracy") -> Report:
         if first is not None:
             gains = [own[key] - score for key, score in scores[first].items() if key in own]
             pairs.append(_pair(names[n], names[first], gains))
-    return Report(metric, list(map(_measure, names, groups)), pairs)
+    return Report(metric, list(map(_measure, names, groups, strict=True)), pairs)
 
 
 def _repeats(group: list[Record], record: Record) -> bool:

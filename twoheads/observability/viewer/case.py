@@ -66,7 +66,7 @@ def read_case(history: History, problem: str) -> Case:
         try:
             at = parse(entry.subject)
             message = _DECODERS[at.kind].decode(entry.data)
-        except (KeyError, ValueError, msgspec.DecodeError):
+        except KeyError, ValueError, msgspec.DecodeError:
             continue
         match message:
             case Job():

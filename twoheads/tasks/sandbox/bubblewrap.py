@@ -24,7 +24,7 @@ from twoheads.tasks.sandbox import seccomp
 
 MB = 1 << 20
 SHOWN = 2000  # Bytes of output that are kept.
-PARALLEL = min(os.cpu_count() or 1, 16)
+PARALLEL = min(os.process_cpu_count() or 1, 16)
 HOW_TO_GET_ONE = "Code runs only in a sandbox: on Linux, install bubblewrap (apt, dnf or conda)."
 ENVIRONMENT = {
     "HOME": "/tmp",

@@ -89,7 +89,7 @@ def running() -> Iterator[int]:
     confine(job["limits"])
     steps = ["", *job["sources"], *tests]  # The empty one shows that the sandbox has started.
     kinds = [number <= len(job["sources"]) for number in range(len(steps))]
-    return map(os.write, repeat(pen), compress(job["secrets"], map(passes, steps, kinds)))
+    return map(os.write, repeat(pen), compress(job["secrets"], map(passes, steps, kinds, strict=True)))
 
 
 def leave() -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from random import Random
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -12,8 +12,6 @@ from twoheads.errors import TwoheadsError
 from twoheads.tasks.columns import Row, listed, text
 from twoheads.tasks.environments.webshop.pages import Purchase
 from twoheads.tasks.environments.webshop.products import Product, words
-
-T = TypeVar("T")
 
 MATCH = 85
 CAPS = range(10, 1000, 10)
@@ -124,7 +122,7 @@ def type_factor(bought: Product, target: Product) -> float:
     return 1.0 if alike or shared > 0.2 else 0.5
 
 
-def _beside(source: Path | None, pattern: str, entry: type[T]) -> dict[str, T]:
+def _beside[T](source: Path | None, pattern: str, entry: type[T]) -> dict[str, T]:
     found: dict[str, T] = {}
     table: Any = dict
     for path in sorted(source.parent.glob(pattern)) if source else ():

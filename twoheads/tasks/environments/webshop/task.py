@@ -97,7 +97,7 @@ class WebShop(Environment):
     def _setting(self) -> str:
         return str(resolve("shop") or "")
 
-    def _server(self, goal: int) -> "RemoteShop":
+    def _server(self, goal: int) -> RemoteShop:
         from twoheads.tasks.environments.webshop.remote import RemoteShop
 
         if not self._setting.startswith(("http://", "https://")):
