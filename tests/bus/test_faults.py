@@ -172,6 +172,9 @@ async def test_a_cluster_keeps_the_log_and_its_rules_when_the_leader_dies(cluste
         await race(range(40))
         seen += [await anext(replies) for _ in range(20)]
     assert len({entry.subject for entry in seen}) == 40
+    # A follower can deliver an entry before the leader has applied it.
+    while await logs[0].get(seen[-1].subject) is None:
+        await asyncio.sleep(0.02)
     assert (await logs[0].last(), worked) == (80, dict.fromkeys(map(ask, range(40)), 1))
 
 
