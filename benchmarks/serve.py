@@ -11,7 +11,7 @@ import aiohttp
 import click
 import uvloop
 from peers.workload import questions
-from rig import TWOHEADS, cpu_seconds, fetch, mock, peer_python, running, samples, table
+from rig import HERE, TWOHEADS, cpu_seconds, fetch, mock, peer_python, running, samples, table
 
 from twoheads.runs.stack import claim_port
 from twoheads.testing import wait_until
@@ -36,7 +36,7 @@ async def load(url: str, model: str, requests: int, clients: int) -> float:
 def command(name: str, port: int, upstream: str) -> tuple[object, ...]:
     if name == "optillm":
         options = "--base-url", upstream, "--port", port, "--log", "error"
-        return peer_python(), "-c", "from optillm.server import main; main()", *options
+        return peer_python(), HERE / "peers/with_optillm.py", *options
     options = "--base-url", upstream, "--port", port, "--set", f"samples={SAMPLES}", "--set", "adaptive=false"
     return *TWOHEADS, "serve", *options
 
