@@ -12,6 +12,7 @@ from rig import table
 import twoheads
 from twoheads.bus.history import open_history
 from twoheads.bus.messages import Attempt, Reply
+from twoheads.inference.engine import fast_dtype
 from twoheads.inference.pretrained import weights
 
 RUNS = {
@@ -31,7 +32,7 @@ def through_generate(name: str, attempts: list[Attempt]) -> float:
     """Seconds to make as many tokens for each prompt as the engine did, one request at a time."""
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    model = weights(name, dtype="auto").to(device)
+    model = weights(name, dtype=fast_dtype()).to(device)
     start = time.perf_counter()
     for attempt in attempts:
         turns = [{"role": turn.role, "content": turn.content} for turn in attempt.messages]

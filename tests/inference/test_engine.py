@@ -52,8 +52,23 @@ SHAPE = {"vocab_size": 99, "hidden_size": 32, "intermediate_size": 64, "num_hidd
 HEADS = {"num_attention_heads": 4, "num_key_value_heads": 2, "initializer_range": 0.5}
 
 
+@pytest.mark.parametrize("kind", ["llama", "mamba"])
+def test_loading_leaves_a_models_logits_as_they_are(small_model, kind):
+    torch.manual_seed(0)
+    config = transformers.AutoConfig.for_model(kind, **SHAPE, **HEADS)
+    (plain := transformers.AutoModelForCausalLM.from_config(config).to(DEVICE).eval()).save_pretrained(
+        "model"
+    )
+    transformers.AutoTokenizer.from_pretrained(small_model).save_pretrained("model")
+    _, model = load("model")
+    tokens = torch.randint(3, 99, (1, 9), device=DEVICE)
+    with torch.inference_mode():
+        torch.testing.assert_close(model(tokens).logits, plain(tokens).logits, atol=1e-3, rtol=0)
+
+
 @pytest.mark.parametrize(
-    ("kind", "extra"), [("llama", {}), ("qwen3", {}), ("mistral", {"sliding_window": 8}), ("gemma2", {})]
+    ("kind", "extra"),
+    [("llama", {}), ("qwen3", {}), ("mistral", {"sliding_window": 8}), ("gemma2", {}), ("mamba", {})],
 )
 async def test_batched_greedy_decoding_equals_plain_generate(kind, extra):
     torch.manual_seed(0)

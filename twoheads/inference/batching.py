@@ -86,8 +86,8 @@ def step_each(model: Any, batch: Batch) -> Tensor:
     rows = []
     for s, count in batch:
         tokens = torch.tensor([s.tokens[s.known : s.known + count]], device=model.device)
-        output = model(input_ids=tokens, past_key_values=s.cache, use_cache=True)
-        s.cache = output.past_key_values
+        output = model(input_ids=tokens, cache=s.cache, use_cache=True, logits_to_keep=1)
+        s.cache = output.cache
         rows.append(output.logits[0, -1])
     return torch.stack(rows)
 

@@ -11,7 +11,7 @@ import torch
 import transformers
 
 from twoheads.bus.messages import Chat, Failure, Usage
-from twoheads.inference.batching import Sequence
+from twoheads.inference.batching import Sequence, packable
 from twoheads.inference.chat import render
 from twoheads.inference.model import Completion, ModelError, Prompt
 from twoheads.inference.prepack import prepack
@@ -21,14 +21,18 @@ from twoheads.inference.scheduler import Generation, Scheduler
 CPU_MAX_REPLY = 320
 
 
+def fast_dtype() -> str:
+    return "auto" if torch.cuda.is_available() or cpu_has_bfloat16() else "float32"
+
+
 def load(name: str) -> tuple[Any, Any]:
     if not sys.stderr.isatty():
         transformers.logging.disable_progress_bar()
     gpu = torch.cuda.is_available()
     with opening(name) as tokenizer:
-        dtype = "auto" if gpu or cpu_has_bfloat16() else torch.float32
-        model = weights(name, dtype=dtype, device_map="auto" if gpu else None)
-    if not gpu:
+        model = weights(name, dtype=fast_dtype(), device_map="auto" if gpu else None)
+    # Unusual layers, such as Mamba's, read a linear layer's weight themselves.
+    if not gpu and packable(model) and torch.backends.mkldnn.is_available():  # type: ignore[no-untyped-call]
         prepack(model)
     return tokenizer, model.eval()
 

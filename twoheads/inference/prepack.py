@@ -1,4 +1,4 @@
-"""Lay bfloat16 weights out for the CPU's matrix kernels once, and not again on every call."""
+"""Lay weights out for the CPU's matrix kernels once, and not again on every call."""
 
 import torch
 from torch import Tensor, nn
@@ -19,7 +19,7 @@ class Prepacked(nn.Module):
 
 def prepack(module: nn.Module) -> None:
     for name, child in module.named_children():
-        if type(child) is nn.Linear and child.weight.dtype == torch.bfloat16:
+        if type(child) is nn.Linear and child.weight.dtype in (torch.bfloat16, torch.float32):
             setattr(module, name, Prepacked(child))
         else:
             prepack(child)

@@ -1,6 +1,7 @@
 """Continuous batching: sequences join and leave between steps, and start from any cached prefix."""
 
 import queue
+import sys
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -79,9 +80,9 @@ class Scheduler:
             self._active.append(generation)
 
     def _step(self) -> None:
-        batch: Batch = [
-            (s, min(len(s.tokens) - s.known, PREFILL_CHUNK)) for g in self._active for s in [g.sequence]
-        ]
+        # A recurrent layer forgets its state when it is given several tokens, so its prompt is not split.
+        chunk = PREFILL_CHUNK if self._packed else sys.maxsize
+        batch: Batch = [(s, min(len(s.tokens) - s.known, chunk)) for g in self._active for s in [g.sequence]]
         logits = (step_packed if self._packed else step_each)(self._model, batch)
         for generation, (sequence, count), row in zip(self._active, batch, logits, strict=True):
             sequence.known += count
