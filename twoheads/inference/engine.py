@@ -15,7 +15,7 @@ from twoheads.inference.batching import Sequence, packable
 from twoheads.inference.chat import render
 from twoheads.inference.model import Completion, ModelError, Prompt
 from twoheads.inference.prepack import prepack
-from twoheads.inference.pretrained import cpu_has_bfloat16, opening, weights
+from twoheads.inference.pretrained import MKLDNN, cpu_has_bfloat16, opening, weights
 from twoheads.inference.scheduler import Generation, Scheduler
 
 CPU_MAX_REPLY = 320
@@ -32,7 +32,7 @@ def load(name: str) -> tuple[Any, Any]:
     with opening(name) as tokenizer:
         model = weights(name, dtype=fast_dtype(), device_map="auto" if gpu else None)
     # Unusual layers, such as Mamba's, read a linear layer's weight themselves.
-    if not gpu and packable(model) and torch.backends.mkldnn.is_available():  # type: ignore[no-untyped-call]
+    if not gpu and packable(model) and MKLDNN:
         prepack(model)
     return tokenizer, model.eval()
 

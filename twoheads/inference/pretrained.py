@@ -9,6 +9,8 @@ import transformers
 
 from twoheads.errors import TwoheadsError
 
+MKLDNN: bool = torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]
+
 
 @contextmanager
 def opening(name: str) -> Iterator[Any]:
@@ -33,5 +35,4 @@ def weights(name: str, **options: Any) -> Any:
 
 def cpu_has_bfloat16() -> bool:
     """It halves the memory read for each token, but crawls on a CPU that has to emulate it."""
-    mkldnn = torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]
-    return bool(mkldnn and torch.ops.mkldnn._is_mkldnn_bf16_supported())
+    return bool(MKLDNN and torch.ops.mkldnn._is_mkldnn_bf16_supported())

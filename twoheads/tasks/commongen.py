@@ -20,13 +20,11 @@ _LATEX = re.compile(r"\\(?:begin|end)\{\w+\*?\}|\\[a-zA-Z]+|\\\\|[{}&]")
 def missing(concepts: Sequence[str], text: str) -> list[str]:
     """A concept of several words may inflect any of them."""
     said = _WORD.findall(text.casefold())
-    phrases = {
-        n: set(zip(*(said[i:] for i in range(n)), strict=False))
-        for n in {len(_WORD.findall(c.casefold())) for c in concepts}
-    }
+    words = {concept: _WORD.findall(concept.casefold()) for concept in concepts}
+    phrases = {n: set(zip(*(said[i:] for i in range(n)), strict=False)) for n in {*map(len, words.values())}}
 
     def used(concept: str) -> bool:
-        parts = [forms(word) for word in _WORD.findall(concept.casefold())]
+        parts = [forms(word) for word in words[concept]]
         return any(all(map(set.__contains__, parts, phrase, strict=True)) for phrase in phrases[len(parts)])
 
     return [concept for concept in concepts if not used(concept)]
