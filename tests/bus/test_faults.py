@@ -13,8 +13,9 @@ from twoheads.bus.log import OutOfStorage, Queue
 from twoheads.bus.pull import Puller, numbers, puller
 from twoheads.errors import InfrastructureError, TwoheadsError
 from twoheads.lifetime import background
+from twoheads.runs.services import connected
 from twoheads.settings import Service
-from twoheads.testing import FaultPlan, Link
+from twoheads.testing import Broker, FaultPlan, Link
 
 ASKS = Queue("critic", "twoheads.*.*.ask.critic.>", slots=64)
 
@@ -205,6 +206,54 @@ async def test_a_broker_that_stays_away_is_given_up_on(broker, connect):
         await log.append(ask(1), b"x")
 
 
+async def test_a_write_that_is_lost_with_the_broker_does_not_wait_out_its_timeout(broker, connect):
+    log = await connect(broker.url, ack_wait=3600)
+    broker.freeze()
+    writing = asyncio.create_task(log.append(ask(1), b"x"))
+    await asyncio.to_thread(broker.restart)
+    assert await asyncio.wait_for(writing, 30) is None
+    assert await log.get(ask(1)) == b"x"
+
+
+@pytest.mark.parametrize("room", [True, False])
+async def test_a_broker_that_was_full_is_judged_anew_after_a_restart(tmp_path, connect, room):
+    with Broker(tmp_path / "nats", jetstream={"max_file_store": 300_000}) as broker:
+        log = await connect(broker.url, ack_wait=3600)
+
+        async def fill():
+            for n in range(10):
+                await log.append(ask(n), bytes(100_000))
+
+        filling = asyncio.create_task(fill())
+        await until(lambda: log.connection.full)
+        broker.kill()
+        async with asyncio.timeout(30):
+            await until(lambda: not log.connection.full)
+            if room:
+                broker.config.clear()
+            await asyncio.to_thread(broker.start)
+            await until(lambda: filling.done() or log.connection.full)
+        assert (filling.done(), bool(log.connection.full)) == (room, not room)
+        filling.cancel()
+
+
+@pytest.mark.parametrize(("fault", "grows"), [("freeze", True), ("kill", False)])
+async def test_only_silence_makes_the_next_try_wait_longer(broker, connect, monkeypatch, fault, grows):
+    log, timeouts = await connect(broker.url, ack_wait=0.2 if grows else 10), []
+    attempt = log.connection.attempt
+
+    def noted(subject, payload, timeout, headers):
+        timeouts.append(timeout)
+        return attempt(subject, payload, timeout, headers)
+
+    monkeypatch.setattr(log.connection, "attempt", noted)
+    getattr(broker, fault)()
+    async with background() as tasks:
+        tasks.start_soon(log.append, ask(1), b"x")
+        await until(lambda: len(timeouts) >= 3)
+    assert (timeouts[2] > timeouts[0]) == grows
+
+
 async def test_deleting_one_run_leaves_the_requests_of_another_in_the_queue(broker, connect):
     log, worked = await connect(broker.url), Counter()
     for n in range(30):
@@ -243,6 +292,21 @@ async def test_closing_just_as_the_connection_is_lost_does_not_cancel_the_caller
     await asyncio.wait([closing := asyncio.create_task(log.aclose())])
     assert not closing.cancelled()
     assert log.connection.client.is_closed
+
+
+async def test_a_service_that_is_cancelled_leaves_no_task_or_socket(broker):
+    before, opened = asyncio.all_tasks(), []
+
+    async def service():
+        async with connected(Service(bus=broker.url)) as log:
+            opened.append(log.connection.client._transport._io_writer)
+            await asyncio.Event().wait()
+
+    async with background() as tasks:
+        tasks.start_soon(service)
+        await until(lambda: opened)
+    await asyncio.sleep(0)
+    assert (opened[0].is_closing(), asyncio.all_tasks()) == (True, before)
 
 
 async def test_of_two_replicas_that_are_handed_one_request_at_once_only_one_works(broker, connect):

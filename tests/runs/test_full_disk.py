@@ -51,6 +51,8 @@ async def test_a_full_broker_stops_the_run_and_workers_keep_what_they_paid_for(
             with pytest.raises(InfrastructureError, match=r"is out of storage.*twoheads runs delete"):
                 await twoheads.arun(problem_file(30), "out", **settings)
             broker.config.clear()
+            broker.freeze()
+            await asyncio.sleep(0.5)  # So each waiting write has a try under way, which the restart loses.
             await asyncio.to_thread(broker.restart)
             assert (await twoheads.arun(problem_file(30), "out", **settings)).correct == 30
     assert len(model_server.seen) == 30

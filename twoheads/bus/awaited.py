@@ -23,6 +23,11 @@ class Awaited[K, V]:
         if (wait := self._waits.get(name)) and not wait[0].done():
             wait[0].set_result(value)
 
+    def give_up(self) -> None:
+        """End every wait now, with None."""
+        for name in self._waits:
+            self.settle(name, None)
+
     def forget(self, name: K) -> None:
         del self._waits[name]
 

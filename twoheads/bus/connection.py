@@ -6,6 +6,7 @@ import re
 import time
 from typing import Any
 
+import anyio
 import msgspec
 import nats.errors
 
@@ -44,6 +45,9 @@ class Connection:
                 self._cause = str(error).removeprefix("nats: ") or SILENCE
 
         async def on_disconnect() -> None:
+            # No reply will come to what was asked, and the server that comes back may have room.
+            self._inbox.give_up()
+            self.full = ""
             if self.client.is_reconnecting:
                 logger.warning("Lost NATS at %s, so this waits for it.", self.name)
 
@@ -75,14 +79,17 @@ class Connection:
     async def request(self, subject: str, body: Any = b"", headers: dict[str, str] | None = None) -> Any:
         """JetStream's answer, asked for again and again while the broker is away or full."""
         payload = body if isinstance(body, bytes) else msgspec.json.encode(body)
-        since, timeout = time.monotonic(), self.service.ack_wait / 2
+        since = sent = time.monotonic()
+        timeout = self.service.ack_wait / 2
         while (answer := await self.attempt(subject, payload, timeout, headers)) is None:
             # On a disk with no space left, nats-server says nothing at all to a write.
             silent = headers and self.client.is_connected and self._cause == SILENCE
             if silent and time.monotonic() - since > self.service.patience / 2:
                 self._blocked("stores nothing, so its disk may be full")
+            if time.monotonic() - sent >= timeout:
+                timeout = min(timeout * 1.5, self.service.ack_wait + 10)
             await self.pause(since)
-            timeout = min(timeout * 1.5, self.service.ack_wait + 10)
+            sent = time.monotonic()
         if headers:
             self.full = ""
         return answer
@@ -149,7 +156,7 @@ class Connection:
         # nats-py's reconnect loop can swallow its cancellation. With no limit, it would never end.
         self.client.options["max_reconnect_attempts"] = 1
         try:
-            async with asyncio.timeout(2):
+            with anyio.move_on_after(2, shield=True):
                 await self.client.close()
         except (OSError, RuntimeError) as error:
             logger.debug("NATS closed uncleanly: %r", error)

@@ -28,5 +28,8 @@ class Inbox:
         finally:
             self._replies.forget(name)
 
+    def give_up(self) -> None:
+        self._replies.give_up()
+
     def _receive(self, message: Message) -> None:
         self._replies.settle(message.subject, message)
