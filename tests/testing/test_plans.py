@@ -1,9 +1,13 @@
+import socket
+import time
+from contextlib import ExitStack, suppress
+
 import aiohttp
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from twoheads.testing import FaultPlan
+from twoheads.testing import FaultPlan, Link
 
 
 async def complete(server, call="run.1.solver.0.0"):
@@ -54,6 +58,19 @@ async def test_a_killed_model_server_refuses_and_comes_back_on_its_port(model_se
         await complete(model_server)
     model_server.start()
     assert (await complete(model_server))[1] == "stop"
+
+
+@pytest.mark.parametrize("victim", ["model", "link"])
+def test_a_kill_also_breaks_a_connection_that_is_just_being_accepted(model_server, broker, victim):
+    with Link(broker.url) as link, ExitStack() as stack:
+        server = {"model": model_server, "link": link}[victim]
+        # While the loop stands still, the connection and the kill both arrive.
+        server._loop.call_soon_threadsafe(time.sleep, 0.2)
+        time.sleep(0.05)
+        client = stack.enter_context(socket.create_connection(("127.0.0.1", server.port), timeout=10))
+        server.kill()
+        with suppress(ConnectionResetError):
+            assert client.recv(1) == b""
 
 
 @given(st.integers(), st.integers(0, 2), st.integers(0, 2))

@@ -39,24 +39,23 @@ class Link(Threaded):
         def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
             self._connections.add(task := asyncio.create_task(self._join(reader, writer)))
             task.add_done_callback(self._connections.discard)
+            task.add_done_callback(lambda _: writer.close())  # Also if it is cancelled before it starts.
 
         self._server = await asyncio.start_server(accept, "127.0.0.1", self.port)
         self.port = self._server.sockets[0].getsockname()[1]
 
     async def _close(self) -> None:
         self._server.close()
+        await asyncio.sleep(0)  # For the connections that were accepted last.
         for task in self._connections:
             task.cancel()
         await asyncio.gather(*self._connections, return_exceptions=True)
 
     async def _join(self, from_client: asyncio.StreamReader, to_client: asyncio.StreamWriter) -> None:
-        try:
+        # The broker may be down, which the client learns from being hung up on.
+        with suppress(OSError):
             from_broker, to_broker = await asyncio.open_connection(self._broker.hostname, self._broker.port)
             await asyncio.gather(self._carry(from_client, to_broker), self._carry(from_broker, to_client))
-        except OSError:
-            pass  # The broker is down, which the client learns from being hung up on.
-        finally:
-            to_client.close()
 
     async def _carry(self, source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:
         def write(frame: bytes) -> None:

@@ -66,6 +66,7 @@ class ScriptedServer(Threaded):
         if server := self._runner.server:
             for site in self._runner.sites:
                 await site.stop()
+            await asyncio.sleep(0)  # For the connections that were accepted last.
             while transports := [each.transport for each in server.connections if each.transport]:
                 for transport in transports:
                     transport.abort()

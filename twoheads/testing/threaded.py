@@ -6,12 +6,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Coroutine
 from typing import Any, Self
 
+import uvloop
+
 
 class Threaded(ABC):
     """Listens while its `with` block lasts."""
 
     def __enter__(self) -> Self:
-        self._loop = asyncio.new_event_loop()
+        # asyncio's own loop loses hold of a connection that it accepts just as its server closes.
+        self._loop = uvloop.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
         self.start()
