@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from twoheads.runs.stack import claim_port
 from twoheads.testing import FaultPlan, Link
 
 
@@ -58,6 +59,12 @@ async def test_a_killed_model_server_refuses_and_comes_back_on_its_port(model_se
         await complete(model_server)
     model_server.start()
     assert (await complete(model_server))[1] == "stop"
+
+
+def test_a_claimed_port_is_given_to_nobody_else():
+    ports = [claim_port() for _ in range(500)]
+    assert len(set(ports)) == 500
+    assert claim_port(ports[0]) == ports[0]
 
 
 @pytest.mark.parametrize("victim", ["model", "link"])

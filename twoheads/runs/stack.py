@@ -51,8 +51,12 @@ def nats_command(port: int, store: Path, config: Mapping[str, Any]) -> list[str]
 
 
 def claim_port(port: int = 0) -> int:
+    """That port, or else a free one, which for a minute Linux gives only to those who ask by number."""
     try:
         with socket.create_server(("127.0.0.1", port)) as probe:
+            if not port:
+                with socket.create_connection(probe.getsockname()):
+                    probe.accept()[0].close()  # The side that hangs up first stays in TIME_WAIT.
             return int(probe.getsockname()[1])
     except OSError as error:
         raise TwoheadsError(
