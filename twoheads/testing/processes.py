@@ -1,12 +1,13 @@
 """Real nats-servers, and twoheads services as real processes."""
 
 import asyncio
+import os
 import signal
 import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -32,6 +33,9 @@ class Process(Child):
 
     def freeze(self) -> None:
         self.process.send_signal(signal.SIGSTOP)
+        # Its threads run on for a moment, which is enough to answer a request.
+        with suppress(ChildProcessError):  # It has ended.
+            os.waitid(os.P_PID, self.process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
 
     def thaw(self) -> None:
         self.process.send_signal(signal.SIGCONT)
