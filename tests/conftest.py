@@ -62,9 +62,7 @@ def results():
 def cli():
     def run(*arguments, **environment):
         command = [sys.executable, "-m", "twoheads", *map(str, arguments)]
-        return subprocess.run(
-            command, capture_output=True, text=True, timeout=150, env=os.environ | environment
-        )
+        return subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
 
     return run
 

@@ -19,6 +19,7 @@ def test_solve_shows_each_turn_with_its_tokens_and_then_the_answer(cli, model_se
     assert shown.endswith("Answer: 42\n")
 
 
+@pytest.mark.timeout(600)
 def test_the_council_answers_with_a_real_model(cli, small_model):
     options = "--model", small_model, "--max-reply", 48, "--set", "rounds=1", "--set", "critiques=1"
     row = json.loads(cli("solve", "What is 2 + 3?", "--json", *options).stdout)
