@@ -45,13 +45,15 @@ class Receiver(ThreadingHTTPServer):
         self.open.set()
 
     def take(self, body):
-        self.raw += body
+        spans = []
         for group in ExportTraceServiceRequest.FromString(body).resource_spans:
             service = plain(group.resource.attributes)["service.name"]
             for s in (span for scope in group.scope_spans for span in scope.spans):
                 names = s.trace_id, s.span_id, s.parent_span_id, s.name, service
                 times = s.start_time_unix_nano, s.end_time_unix_nano
-                self.spans.append(Span(*names, *times, s.status.code == 2, plain(s.attributes)))
+                spans.append(Span(*names, *times, s.status.code == 2, plain(s.attributes)))
+        self.raw += body
+        self.spans += spans  # All at once, or a test that waits for a root could see half of its trace.
 
     def named(self, start):
         return [span for span in self.spans if span.name.startswith(start)]
